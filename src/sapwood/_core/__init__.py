@@ -1,0 +1,1 @@
+"""The compiled engine. It knows arrays only: no estimators, frames or names."""

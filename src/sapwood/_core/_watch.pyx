@@ -1,0 +1,25 @@
+"""How long loops without the GIL learn that they should end."""
+
+from cpython.exc cimport PyErr_CheckSignals
+
+
+class Stopped(Exception):
+    """The caller no longer waits for this work."""
+
+
+cdef class Stop:
+    """A flag that one call shares with its threads. A copy sent to another process is unset."""
+
+    def set(self):
+        self.is_set = True
+
+    def __reduce__(self):
+        return Stop, ()
+
+    cdef int check(self) except -1 nogil:
+        """Raise on Ctrl-C or if set. It takes the GIL, so call it some milliseconds apart."""
+        with gil:
+            PyErr_CheckSignals()
+            if self.is_set:
+                raise Stopped
+        return 0

@@ -1,0 +1,41 @@
+"""Threads for work on shared arrays, which stops soon after Ctrl-C or an error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ._core._watch import Stop
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@contextmanager
+def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
+    """A pool, and the flag that tells its running tasks to give up when the block is left."""
+    pool, stop = ThreadPoolExecutor(n_threads), Stop()
+    try:
+        yield pool, stop
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def map_threads(
+    function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
+) -> list[Result]:
+    """Call `function` on each item. Unlike joblib, this does not poll, so short calls stay short."""
+    if n_threads <= 1:
+        stop = Stop()
+        return [function(item, stop) for item in items]
+    with thread_pool(n_threads) as (pool, stop):
+        return list(pool.map(lambda item: function(item, stop), items))
+
+
+def even_slices(length: int, n_parts: int) -> list[slice]:
+    """`range(length)` in at most `n_parts` slices of nearly one size."""
+    n_parts = max(1, min(n_parts, length))
+    return [slice(length * i // n_parts, length * (i + 1) // n_parts) for i in range(n_parts)]
