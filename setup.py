@@ -1,8 +1,12 @@
-"""Compile the Cython core. Everything else about the package is in pyproject.toml."""
+"""Compile the Cython core. Everything else about the package is in pyproject.toml.
+
+SAPWOOD_ABI3=1 builds for the stable ABI, so that one wheel serves Python 3.11 and later.
+SAPWOOD_BOUNDSCHECK=1 checks every index into a memoryview.
+"""
 
 import os
-import platform
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +14,7 @@ from setuptools import Extension, setup
 
 CORE = Path("src/sapwood/_core")
 MSVC = sys.platform == "win32"
+ABI3 = os.environ.get("SAPWOOD_ABI3") == "1"
 
 # Fused multiply-adds round differently, and every build must grow the same trees.
 FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-g1", "-ffp-contract=off", "-fno-math-errno"]
@@ -19,7 +24,9 @@ VECTOR_FLAGS = {
     "_scan_avx2": ["-mavx2", "-mbmi2"],
     "_scan_avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2"],
 }
-HAS_X86_VECTORS = not MSVC and platform.machine() == "x86_64"
+# What counts is the processor that we build for. On macOS that can be another than ours, or two.
+TARGET = (sys.platform == "darwin" and os.environ.get("ARCHFLAGS")) or sysconfig.get_platform()
+HAS_X86_VECTORS = not MSVC and "x86_64" in TARGET and "arm64" not in TARGET
 
 extensions = [
     Extension(
@@ -28,23 +35,32 @@ extensions = [
         include_dirs=[CORE.as_posix()],
         depends=[header.as_posix() for header in CORE.glob("*.h")],
         extra_compile_args=FLAGS + VECTOR_FLAGS.get(source.stem, []),
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
+        py_limited_api=ABI3,
     )
     for source in sorted(CORE.glob("*.pyx"))
     if HAS_X86_VECTORS or source.stem not in VECTOR_FLAGS
 ]
 
-setup(
-    ext_modules=cythonize(
-        extensions,
-        build_dir="build/cython",
-        include_path=["src"],
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": "SAPWOOD_BOUNDSCHECK" in os.environ,
-            "wraparound": False,
-            "initializedcheck": False,
-            "cdivision": True,
-            "auto_pickle": False,
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    jobs = min(os.cpu_count() or 1, 8)
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            nthreads=jobs,
+            build_dir="build/cython",
+            include_path=["src"],
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": os.environ.get("SAPWOOD_BOUNDSCHECK") == "1",
+                "wraparound": False,
+                "initializedcheck": False,
+                "cdivision": True,
+                "auto_pickle": False,
+            },
+        ),
+        options={
+            "build_ext": {"parallel": jobs},
+            "bdist_wheel": {"py_limited_api": "cp311"} if ABI3 else {},
         },
     )
-)

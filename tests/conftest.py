@@ -40,10 +40,5 @@ def read_table(data_dir):
 
 def read_csv(path, text_columns):
     """Only an empty cell is missing: `None` is a level in some tables."""
-    return pd.read_csv(
-        path,
-        dtype=dict.fromkeys(text_columns, "str"),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-    )
+    types = dict.fromkeys(text_columns, "str")
+    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
