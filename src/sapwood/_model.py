@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from ._schema import Schema
+    from ._schema import Matrix, Schema
 
 # The layout of a node; _core/_node.pxd explains each field.
 NODE = np.dtype([("rule", "<u8"), ("test", "<u4"), ("child", "<u4")])
@@ -73,3 +73,17 @@ class Model:
     trees: tuple[Tree, ...]
     #: "learn" sends a gap down one branch; "fractional" and "blend" down all, by their weights.
     missing: str
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded training or validation rows."""
+
+    matrix: Matrix
+    #: Of shape (rows, outputs): float64 targets, or int32 class numbers within each output, with
+    #: -1 for a class that training did not see.
+    y: NDArray[Any]
+    weight: NDArray[np.float64]
+
+    def take(self, index: NDArray[Any]) -> Rows:
+        return Rows(self.matrix[index], self.y[index], self.weight[index])

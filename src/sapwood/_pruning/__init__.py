@@ -1,0 +1,19 @@
+"""Pruning. Each rule is a function from the `Nodes` of a grown tree to those of a smaller one."""
+
+from ._alpha_search import choose_alpha_cv, choose_alpha_oob
+from ._c45 import collapse, pessimistic
+from ._impurity import collapse_alphas, cost_complexity, merge_leaves, pruning_path
+from ._validation import pre_prune, reduced_error
+
+__all__ = [
+    "choose_alpha_cv",
+    "choose_alpha_oob",
+    "collapse",
+    "collapse_alphas",
+    "cost_complexity",
+    "merge_leaves",
+    "pessimistic",
+    "pre_prune",
+    "pruning_path",
+    "reduced_error",
+]
