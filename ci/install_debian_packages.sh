@@ -2,7 +2,7 @@
 # Install the programs and fonts that the tests of pictures and of the report use. Needs root.
 set -euo pipefail
 
-packages=(chromium fonts-dejavu-core fonts-noto-cjk graphviz)
+packages=(chromium fonts-dejavu-core fonts-liberation fonts-noto-cjk graphviz)
 installed=$(dpkg-query --show --showformat='${db:Status-Status}\n' "${packages[@]}" 2>/dev/null |
     grep --count '^installed$' || true)
 if ((installed < ${#packages[@]})); then

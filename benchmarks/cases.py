@@ -1,0 +1,68 @@
+"""The words that suites.py is written in."""
+
+from dataclasses import dataclass, field
+
+PEERS = ("scikit-learn", "intelex", "ydf")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model and the data that it is fitted on."""
+
+    data: str
+    #: What sets the case apart from others on the same data.
+    detail: str = ""
+    #: "forest", "extra", "tree" or "c45".
+    model: str = "forest"
+    #: Parameters, by scikit-learn's names.
+    params: dict = field(default_factory=dict)
+    trees: int = 100
+    threads: int = 2
+    #: How many rows to generate, or to keep at most. The split comes after.
+    rows: int | None = None
+    #: "codes": a float32 matrix, with a number for each level. "declared": the same, with those
+    #: columns named as categorical. "frame": a pandas frame with text columns.
+    form: str = "codes"
+    #: The form that the peers are given, if it is another.
+    peer_form: str | None = None
+    noise_levels: int = 0
+    weighted: bool = False
+    #: A bound for this case alone, in place of its table's `each`.
+    bound: float | None = None
+
+    @property
+    def name(self):
+        return ", ".join(filter(None, [self.data, self.detail]))
+
+
+@dataclass(frozen=True)
+class Table:
+    """One thing that is measured on each case of a suite, and its target.
+
+    A case's figure is the best other column over the first, so that more is better. With
+    `at_most` it is the inverse, and with no columns to be `against` it is the value itself.
+    """
+
+    #: The method of a library that gives the value.
+    step: str
+    title: str
+    unit: str = "s"
+    #: Bounds on the geometric mean of the figures, and on each of them.
+    mean: float | None = None
+    each: float | None = None
+    at_most: bool = False
+    #: The columns that the target is about. By default, all.
+    against: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    cases: list[Case]
+    tables: list[Table]
+    peers: tuple[str, ...] = PEERS
+    #: For sapwood against itself: the name of each column, and how it changes the case.
+    variants: dict[str, dict] = field(default_factory=lambda: {"sapwood": {}})
+    #: Whether the variants must grow the same trees.
+    same_trees: bool = False
+    #: Seconds after which a peer's step is stopped.
+    patience: float | None = None

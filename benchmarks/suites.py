@@ -1,0 +1,212 @@
+"""What is measured, and the targets."""
+
+from .cases import Case, Suite, Table
+
+WORKLOADS = [
+    "adult",
+    "letter",
+    "covertype",
+    "fashion_mnist",
+    "make_classification",
+    "diamonds",
+    "protein",
+    "make_friedman1",
+]
+OTHER_TABLES = [
+    "bank_marketing",
+    "california_housing",
+    "electricity",
+    "fertility",
+    "flights",
+    "higgs_7500",
+    "house_8l",
+    "magic",
+    "satellite",
+    "shuttle",
+]
+SHAPES = ["20,000 columns", "100 classes", "30% gaps", "sorted", "skewed", "tied", "pure noise"]
+SKLEARN = ("scikit-learn",)
+THREADS = {"2 threads": {"threads": 2}, "1 thread": {"threads": 1}}
+
+
+def cases(names, detail="", **settings):
+    return [Case(name, detail, **settings) for name in names]
+
+
+def option(names, detail, model="forest", **params):
+    """Cases for one option, with few trees."""
+    return cases(names, detail, model=model, trees=20, params=params)
+
+
+def fit_and_predict(subject):
+    return [
+        Table("fit", f"{subject}: fit", each=1),
+        Table("predict", f"{subject}: batch prediction", each=1),
+    ]
+
+
+def parquet_suite(names):
+    return Suite(cases(names), fit_and_predict("Your tables"))
+
+
+def accuracy_suite(names, noise_levels):
+    title = "Categories against ordinal codes, 5-fold accuracy or R²"
+    noise = f", with a noise column of {noise_levels} levels" if noise_levels else ""
+    return Suite(
+        cases(names, form="frame", peer_form="codes", rows=5000, noise_levels=noise_levels),
+        [Table("cross_validate", title + noise, unit="score")],
+        peers=SKLEARN,
+    )
+
+
+BOTH_TASKS = ["magic", "california_housing"]
+
+SUITES = {
+    "forest": Suite(
+        cases(WORKLOADS),
+        [
+            Table("fit", "Forest fit", mean=3, each=2),
+            Table("predict", "Forest batch prediction", mean=3, each=1.5),
+            Table("array_row", "One row as an array, 1 thread", mean=10),
+            Table("memory", "Peak memory of a fit", "B", mean=0.5, at_most=True, against=SKLEARN),
+            Table("saved_size", "Saved model", "B", mean=0.5, at_most=True, against=("ydf",)),
+            Table("pickle_size", "Pickle", "B", mean=0.25, at_most=True, against=SKLEARN),
+        ],
+    ),
+    "row": Suite(
+        cases(["adult", "letter", "diamonds"], form="frame", peer_form="codes"),
+        [
+            Table("dict_row", "One row as a dict (peers: as an array), 1 thread", mean=3),
+            Table("frame_row", "One row as a frame (peers: as an array), 1 thread", mean=3),
+        ],
+    ),
+    "tree": Suite(
+        cases(WORKLOADS, model="tree", threads=1),
+        [Table("fit", "Single tree fit", mean=5)],
+        peers=SKLEARN,
+    ),
+    "tree-threads": Suite(
+        cases(["covertype", "flights"], model="tree")
+        + cases(["make_classification", "make_friedman1"], model="tree", rows=200_000),
+        [Table("fit", "Single tree fit on two threads", mean=1.5)],
+        peers=(),
+        variants=THREADS,
+        same_trees=True,
+    ),
+    "pruning": Suite(
+        cases(["diamonds"], model="tree", threads=1),
+        [Table("pruning_path", "Cost-complexity pruning path", each=30)],
+        peers=SKLEARN,
+    ),
+    "small": Suite(
+        cases(["iris", "wine", "breast_cancer_wisconsin"]),
+        [Table("fit", "Forest fit on small data", mean=10, against=SKLEARN)],
+    ),
+    "text": Suite(
+        cases(["adult", "bank_marketing", "diamonds"]),
+        [
+            Table(step, f"Text columns: {title}", each=1.3, at_most=True, against=("codes",))
+            for step, title in [("fit", "fit"), ("predict", "batch prediction")]
+        ],
+        peers=(),
+        variants={
+            "text frame": {"form": "frame"},
+            "codes": {"form": "declared"},
+            "codes split as numbers": {},
+        },
+    ),
+    "threads": Suite(
+        cases(WORKLOADS),
+        [
+            Table("fit", "Forest fit on two threads", mean=1.85),
+            Table("idle", "A core idles, in % of the work", "%", 2, at_most=True, against=()),
+        ],
+        peers=(),
+        variants=THREADS,
+        same_trees=True,
+    ),
+    "gil": Suite(
+        cases(["adult", "letter", "diamonds", "protein"], threads=1),
+        [Table("gil", "Share of a fit that holds the GIL", "%", each=2, at_most=True, against=())],
+        peers=(),
+    ),
+    "rows": Suite(
+        cases(["make_classification", "make_friedman1"], trees=10),
+        [
+            Table("fit", "Ten times the rows: fit", each=15, at_most=True),
+            Table("memory", "Ten times the rows: peak memory", "B", each=10, at_most=True),
+        ],
+        peers=(),
+        variants={"500,000 rows": {"rows": 500_000}, "50,000 rows": {"rows": 50_000}},
+    ),
+    "c45": Suite(
+        cases(["adult", "bank_marketing", "electricity"], model="c45", form="frame", threads=1),
+        [Table("fit", "C4.5 fit", each=10)],
+        peers=("j48",),
+    ),
+    "features": Suite(
+        option(BOTH_TASKS, "extra trees", "extra")
+        + option(BOTH_TASKS, "random splitter", "tree", splitter="random")
+        + option(["magic", "letter"], "entropy", criterion="entropy")
+        + option(["california_housing"], "poisson", criterion="poisson")
+        + option(["california_housing"], "absolute error", "tree", criterion="absolute_error")
+        + option(BOTH_TASKS, "256 leaves, best first", max_leaf_nodes=256)
+        + option(BOTH_TASKS, "depth 6", max_depth=6)
+        + option(BOTH_TASKS, "leaves of 50 rows", min_samples_leaf=50)
+        + option(BOTH_TASKS, "out-of-bag score", oob_score=True)
+        + option(["california_housing"], "monotonic", monotonic_cst=[1, 0, 0, 0, 0, 0, 0, 0])
+        + option(["magic"], "balanced subsample", class_weight="balanced_subsample")
+        + cases(BOTH_TASKS, "fractional weights", trees=20, weighted=True)
+        + cases(["4 numeric outputs", "4 class outputs"], trees=20)
+        + cases(["sparse 100,000 x 100,000"], trees=2),
+        fit_and_predict("Options"),
+        patience=60,
+    ),
+    "shap": Suite(
+        option(["magic"], "depth 8", max_depth=8) + cases(["california_housing"], trees=4),
+        [Table("shap", "SHAP values of 100 rows, 1 thread", each=2, against=("shap",))],
+        peers=("shap", "ydf"),
+    ),
+    "quantiles": Suite(
+        option(["california_housing"], "", quantiles=True)
+        + option(["protein"], "leaves of 10 rows", quantiles=True, min_samples_leaf=10),
+        [
+            Table("fit", "Quantile forest: fit", each=1),
+            Table("quantiles", "Quantile forest: three quantiles", each=1),
+        ],
+        peers=("quantile-forest",),
+    ),
+    "importances": Suite(
+        cases(BOTH_TASKS, trees=20),
+        [Table("importances", "Fit and permutation importances", each=1)],
+    ),
+    "files": Suite(
+        cases(["adult", "california_housing"], trees=20),
+        [
+            Table("save", "Saving (scikit-learn and intelex: a pickle)", each=1),
+            Table("load", "Loading, and a first prediction", each=1),
+        ],
+    ),
+    "wide": Suite(
+        cases(OTHER_TABLES + SHAPES, trees=10)
+        + cases(["bank_marketing", "10,000 levels"], "as a frame", trees=10, form="frame")
+        + cases(["5 million rows"], trees=4),
+        fit_and_predict("Other tables and shapes"),
+        patience=45,
+    ),
+    "commands": Suite(
+        [
+            Case("adult", line, form="frame", bound=bound)
+            for line, bound in [
+                ("--help", 0.3),
+                ("compare train.csv --target target", 10),
+                ("fit train.csv --target target -o forest", None),
+                ("fit train.csv --target target --model cart -o tree", None),
+                ("predict forest test.csv -o out.csv", None),
+                ("splits train.csv --target target", None),
+            ]
+        ],
+        [Table("command", "The command line", at_most=True, against=())],
+        peers=(),
+    ),
+}
