@@ -61,13 +61,18 @@ def parse_arguments():
 
 
 def describe_run(options):
+    command = ["python", "-m", "benchmarks", *options.suites]  # Without this machine's paths.
+    command += ["--only", options.only] if options.only else []
+    command += ["--trees", str(options.trees)] if options.trees else []
+    command += ["--quick"] if options.quick else []
+    command += ["--peers", *options.peers] if options.peers is not None else []
     cpuinfo = Path("/proc/cpuinfo")
     model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
     installed = {package.name.replace("_", "-"): package for package in metadata.distributions()}
     versions = [f"{name} {installed[name].version}" for name in PACKAGES if name in installed]
     processor = model[1] if model else platform.processor()
     return {
-        "command": shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]]),
+        "command": shlex.join(command),
         "hardware": f"{processor}, {os.cpu_count()} cores, {platform.system()}",
         "versions": ", ".join([f"Python {platform.python_version()}", *versions]),
         "reduced": bool(options.quick or options.trees),

@@ -261,6 +261,8 @@ class Ydf(Library):
             "max_vocab_count": -1,
             "weights": None if data.weight is None else "weight",
         }
+        if leaves := params.pop("max_leaf_nodes", None):
+            settings |= {"growing_strategy": "BEST_FIRST_GLOBAL", "max_num_nodes": leaves}
         if params or case.model != "forest" or data.y.ndim > 1 or hasattr(data.X, "nnz"):
             raise Unsupported
         return settings
