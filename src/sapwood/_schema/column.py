@@ -1,0 +1,221 @@
+"""What one column holds, and how its values become floats and floats become text."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cells import DAY, SECOND, Cell, Level, Moment, as_level, format_moment, read_cell
+from .frames import EXACT
+from .series import Labels, Mask, Numbers, Series
+
+#: Each kind of column that is a quantity, and the kind of value that it takes.
+QUANTITIES = {"number": "number", "boolean": "number", "date": "datetime"}
+QUANTITIES |= {kind: kind for kind in ("datetime", "time", "duration")}
+
+# Text is an identifier if more rows than this have a value, and this share of them are distinct.
+IDENTIFIER_ROWS = 20
+IDENTIFIER_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    #: One of QUANTITIES, "category" or "ignored".
+    kind: str = "number"
+    #: A category's values in order, numbers before text. A level's code is its position.
+    levels: tuple[Level, ...] = ()
+    #: Subtracted exactly before a value becomes a float, so that large, close values stay apart.
+    #: For the kinds of time it counts seconds, and the encoded value nanoseconds.
+    origin: int = 0
+    #: Whether the training times had a zone, and so print in UTC.
+    zoned: bool = False
+
+    @classmethod
+    def learn(cls, name: str, series: Series, categorical: bool, rows: Mask | None) -> Column:
+        """Judge a column by `rows`. It is a category if `categorical`, or if its type says so."""
+        if isinstance(series, Numbers):
+            if not categorical:
+                return cls._learn_numbers(name, series, rows)
+            series = series.as_labels(name)
+        counts = series.counts(rows)
+        kinds = {_kind_of(cell) for cell in series.cells if cell is not None}
+        if not (categorical or series.declared or "text" in kinds) and counts:
+            if len(kinds) > 1:
+                mixed = " and ".join(sorted(kinds))
+                raise TypeError(f"Column {name!r} mixes {mixed} values. Give it one type.")
+            return cls._learn_cells(name, kinds.pop(), counts)
+        n_known = sum(counts.values())
+        distinct = n_known > IDENTIFIER_ROWS and len(counts) >= IDENTIFIER_SHARE * n_known
+        if distinct and kinds == {"text"} and not categorical:
+            return cls(name, "ignored")
+        levels = {as_level(cell) for cell in counts if cell is not None}
+        if levels & {math.inf, -math.inf}:
+            raise ValueError(f"Column {name!r} contains infinity. Write a gap as NaN.")
+        return cls(name, "category", tuple(sorted(levels, key=_level_order)))
+
+    @classmethod
+    def _learn_numbers(cls, name: str, series: Numbers, rows: Mask | None) -> Column:
+        if series.values.dtype.kind in "bf":
+            return cls(name, "boolean" if series.values.dtype.kind == "b" else "number")
+        known = series.known(rows)
+        if not known.size:
+            return cls(name, series.kind)
+        middle = int(np.partition(known, known.size // 2)[known.size // 2])
+        if series.kind == "number":
+            return cls(name, origin=_integer_origin(middle))
+        whole_days = DAY % series.tick == 0 and not (known % np.int64(DAY // series.tick)).any()
+        moment = Moment(series.kind, middle * series.tick, series.zoned)
+        return cls._around(name, moment, whole_days)
+
+    @classmethod
+    def _learn_cells(cls, name: str, kind: str, cells: Collection[Any]) -> Column:
+        if all(isinstance(cell, bool) for cell in cells):
+            return cls(name, "boolean")
+        middle = sorted(cells)[len(cells) // 2]
+        if kind == "number":
+            return cls(name, origin=_integer_origin(middle) if isinstance(middle, int) else 0)
+        return cls._around(name, middle, all(cell.nanoseconds % DAY == 0 for cell in cells))
+
+    @classmethod
+    def _around(cls, name: str, middle: Moment, whole_days: bool) -> Column:
+        is_date = middle.kind == "datetime" and whole_days and not middle.zoned
+        kind = "date" if is_date else middle.kind
+        return cls(name, kind, origin=middle.nanoseconds // SECOND, zoned=middle.zoned)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a number is its own encoding."""
+        return self.kind in ("number", "boolean") and not self.origin
+
+    @cached_property
+    def _codes(self) -> dict[Level, float]:
+        return {level: float(code) for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _level_kinds(self) -> set[str]:
+        return set(map(_kind_of, self.levels))
+
+    def encode(self, series: Series) -> NDArray[Any]:
+        """The same floats as `encode_cell` gives, for a whole column."""
+        if isinstance(series, Numbers) and series.kind != QUANTITIES.get(self.kind):
+            series = series.as_labels(self.name)
+        if isinstance(series, Labels):
+            used = np.zeros(len(series.cells), bool)
+            used[series.codes] = True
+            table = np.full(len(used), np.nan, np.float32 if self.is_narrow else np.float64)
+            table[used] = [self.encode_cell(series.cells[i]) for i in np.flatnonzero(used).tolist()]
+            return table[series.codes]
+        values = series.values
+        if series.kind != "number":
+            seconds, rest = np.divmod(values, max(SECOND // series.tick, 1))
+            seconds = seconds * (max(series.tick, SECOND) / SECOND) - self.origin
+            values = seconds * SECOND + rest * series.tick
+        elif self.origin and values.dtype.kind in "iu" and values.itemsize == 8:
+            # Each half's difference is exact, so the sum is rounded once.
+            high, low = divmod(self.origin, 2**32)
+            values = ((values >> 32) - float(high)) * 2**32 + ((values & 0xFFFFFFFF) - float(low))
+        elif self.origin:
+            values = values.astype(np.float64) - float(self.origin)
+        if series.gaps is None or not series.gaps.any():
+            return values
+        return np.where(series.gaps, np.float32("nan"), values)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether float32 holds every code."""
+        return self.kind == "category" and len(self.levels) <= 2**24
+
+    def encode_cell(self, cell: Cell) -> float:
+        if self.kind == "ignored":
+            return 0.0
+        if cell is None:
+            return math.nan
+        if self.kind == "category":
+            level = as_level(cell)
+            code = self._codes.get(level)
+            if code is None and self.levels and _kind_of(level) not in self._level_kinds:
+                raise self._mismatch(cell, f"levels such as {self.levels[0]!r}")
+            return math.nan if code is None else code
+        if isinstance(cell, str) and self.kind in ("date", "datetime", "time"):
+            with suppress(ValueError):
+                parser = dt.time if self.kind == "time" else dt.datetime
+                cell = read_cell(parser.fromisoformat(cell), self.name)
+        if isinstance(cell, Moment) and cell.kind == QUANTITIES[self.kind]:
+            seconds, rest = divmod(cell.nanoseconds, SECOND)
+            return float(seconds - self.origin) * SECOND + rest
+        if isinstance(cell, int | float) and QUANTITIES[self.kind] == "number":
+            with suppress(OverflowError):
+                return float(cell - self.origin)
+            raise ValueError(f"Column {self.name!r} holds an integer too large for float64.")
+        raise self._mismatch(cell, f"{self.kind}s")
+
+    def _mismatch(self, cell: Cell, expected: str) -> ValueError:
+        shown = as_level(cell) if isinstance(cell, Moment) else cell
+        return ValueError(
+            f"Column {self.name!r} held {expected} in training, but now holds the "
+            f"{_kind_of(cell)} {shown!r}. Give it the type that it had in training."
+        )
+
+    def format(self, x: float, decimals: int | None = None) -> str:
+        """An encoded value or a threshold in the user's terms; exact unless `decimals` is given."""
+        x = float(x)
+        if not math.isfinite(x):
+            return "missing" if math.isnan(x) else str(x)
+        if self.kind == "category":
+            return str(self.levels[int(x)])
+        if self.kind == "boolean":
+            return str(x > 0.5)
+        if self.kind not in ("number", "ignored"):
+            text = format_moment(self.kind, self.origin * SECOND + math.floor(x), decimals)
+            return f"{text} UTC" if self.zoned else text
+        value = Context(prec=400).add(Decimal(repr(x)), self.origin) if self.origin else x
+        return str(value).removesuffix(".0") if decimals is None else f"{value:.{decimals}f}"
+
+    def to_json(self) -> dict[str, Any]:
+        optional = {"levels": list(self.levels), "origin": self.origin, "zoned": self.zoned}
+        return {"name": self.name, "kind": self.kind} | {k: v for k, v in optional.items() if v}
+
+    @classmethod
+    def from_json(cls, data: Any) -> Column:
+        types = {"name": str, "kind": str, "levels": list, "origin": int, "zoned": bool}
+        if not (
+            isinstance(data, dict)
+            and {"name", "kind"} <= data.keys()
+            and all(type(value) is types.get(key) for key, value in data.items())
+        ):
+            raise ValueError("A column of the schema has missing, unknown or mistyped fields.")
+        column = cls(**data | {"levels": tuple(data.get("levels", ()))})
+        levels = column.levels
+        if not (
+            column.kind in (*QUANTITIES, "category", "ignored")
+            and abs(column.origin) <= (2**1023 if column.kind == "number" else 2**63)
+            and (column.kind == "category" or not levels)
+            and all(isinstance(level, Level) for level in levels)
+            and all(math.isfinite(level) for level in levels if isinstance(level, float))
+            and list(levels) == sorted(set(levels), key=_level_order)
+        ):
+            raise ValueError(f"Column {column.name!r} has an invalid kind, origin or levels.")
+        return column
+
+
+def _kind_of(cell: Cell) -> str:
+    return "text" if isinstance(cell, str) else cell.kind if isinstance(cell, Moment) else "number"
+
+
+def _level_order(level: Level) -> tuple[bool, Level]:
+    return isinstance(level, str), level
+
+
+def _integer_origin(middle: int) -> int:
+    """0 for ordinary integers. Otherwise a value near the median that a float holds exactly."""
+    return int(float(middle)) if EXACT // 2 <= abs(middle) < 2**1023 else 0

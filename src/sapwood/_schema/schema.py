@@ -1,0 +1,272 @@
+"""The columns that a model was trained on, and the encoding of whole tables."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from .cells import read_cell
+from .column import Column
+from .frames import EXACT, Frame, float_type, open_frame, read_sparse
+from .series import Mask
+
+#: An aligned, native 2-D array of float32 or float64 with any strides, or a canonical csr_array of
+#: those. NaN is a gap or an unseen level, a category is its code, and an ignored column is 0.
+Matrix: TypeAlias = Any
+
+#: Encoded columns: where they go in the matrix, and their values.
+_Part = tuple[list[int], NDArray[Any]]
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    #: Whether the names came with the table, and so are matched at prediction.
+    named: bool
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def n_levels(self) -> NDArray[np.int32]:
+        return np.array([len(column.levels) for column in self.columns], np.int32)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return all(column.is_plain for column in self.columns)
+
+    @cached_property
+    def _needs_all_digits(self) -> list[int]:
+        """The columns that `Frame.first_row` may round."""
+        return [
+            j
+            for j, column in enumerate(self.columns)
+            if column.kind in ("datetime", "time", "duration")
+            or (column.kind == "number" and column.origin)
+            or any(isinstance(level, int) and abs(level) >= EXACT for level in column.levels)
+        ]
+
+    @classmethod
+    def learn(
+        cls, X: Any, categorical_features: Any = "from_dtype", rows: Mask | None = None
+    ) -> tuple[Schema, Matrix]:
+        """The schema of X, judged on `rows` alone, and all of X encoded."""
+        if issparse(X):
+            matrix = read_sparse(X)
+            names = [f"x{j}" for j in range(X.shape[1])]
+            if _select(categorical_features, names):
+                raise ValueError("categorical_features needs a dense X, but X is sparse.")
+            return cls(tuple(_plain_columns(names, X.dtype)), named=False), matrix
+
+        frame = open_frame(X)
+        n_columns = frame.shape[1]
+        given = _names_of(frame)
+        names = given or [f"x{j}" for j in range(n_columns)]
+        _reject_repeats(names, names)
+        chosen = _select(categorical_features, names)
+        columns: dict[int, Column] = {}
+        parts: list[_Part] = []
+        for dtype, group in _group_blocks(frame, ((j, j) for j in range(n_columns)), chosen):
+            block = frame.block(group)
+            if dtype.kind in "iu" and dtype.itemsize == 8:
+                narrow = ~((block >= EXACT // 2) | (block <= -EXACT // 2)).any(axis=0)
+                if not narrow.all():
+                    group, block = np.compress(narrow, group).tolist(), block[:, narrow]
+            columns.update(
+                zip(group, _plain_columns([names[j] for j in group], dtype), strict=True)
+            )
+            parts.append((group, block))
+        for j in sorted(set(range(n_columns)) - columns.keys()):
+            series = frame.series(j, names[j])
+            columns[j] = Column.learn(names[j], series, j in chosen, rows)
+            if columns[j].kind == "ignored":
+                warnings.warn(
+                    f"Column {names[j]!r} was left out: nearly every row has its own value, as in "
+                    "an identifier. Name it in categorical_features to keep it.",
+                    stacklevel=2,
+                )
+            else:
+                parts.append(([j], columns[j].encode(series)[:, None]))
+        schema = cls(tuple(columns[j] for j in range(n_columns)), named=given is not None)
+        return schema, _assemble(parts, frame.shape[0], n_columns)
+
+    def encode(self, X: Any) -> Matrix:
+        """X as the trees read it. Floats that need no change are neither copied nor scanned."""
+        if (
+            type(X) is np.ndarray
+            and self._is_plain
+            and X.shape[1:] == (len(self.columns),)
+            and X.dtype in _FLOATS
+            and X.flags.aligned
+            and X.size
+        ):
+            return X
+        if issparse(X):
+            matrix = read_sparse(X)
+            self._check_width(matrix.shape[1])
+            if not self._is_plain:
+                name = next(column.name for column in self.columns if not column.is_plain)
+                raise ValueError(f"Column {name!r} needs a dense X, but X is sparse.")
+            return matrix
+
+        frame = open_frame(X)
+        sources = self._locate(frame)
+        if frame.shape[0] == 1 and not (self._is_plain and len(sources) > 200):
+            return self._encode_row(frame, sources)
+        special = {j for j, column in enumerate(self.columns) if not column.is_plain}
+        parts = [
+            (group, frame.block([sources[j] for j in group]))
+            for _, group in _group_blocks(frame, enumerate(sources), special)
+        ]
+        done = {j for group, _ in parts for j in group}
+        for j, column in enumerate(self.columns):
+            if j not in done and column.kind != "ignored":
+                parts.append(([j], column.encode(frame.series(sources[j], column.name))[:, None]))
+        return _assemble(parts, frame.shape[0], len(self.columns))
+
+    def _encode_row(self, frame: Frame, sources: Sequence[int]) -> Matrix:
+        """For one row, cell by cell is much quicker than column by column."""
+        row = frame.first_row()
+        encoded = [
+            0.0 if c.kind == "ignored" else c.encode_cell(read_cell(row[source], c.name))
+            for c, source in zip(self.columns, sources, strict=True)
+        ]
+        for j in self._needs_all_digits if frame.rounds_rows else ():
+            encoded[j] = self.columns[j].encode(frame.series(sources[j], self.names[j]))[0]
+        return np.array([encoded])
+
+    def _locate(self, frame: Frame) -> Sequence[int]:
+        """Where each column is in `frame`. An ignored column need not be there."""
+        labels, in_order = frame.labels, range(len(self.columns))
+        if labels == self.names:
+            return in_order
+        if labels is not None:
+            given = list(map(str, labels))
+            position = {name: j for j, name in enumerate(given)}
+            numbered = list(map(str, in_order))
+            for names in [self.names] if self.named else [self.names, numbered]:
+                pairs = zip(names, self.columns, strict=True)
+                absent = [n for n, c in pairs if n not in position and c.kind != "ignored"]
+                if not absent and (self.named or len(given) == len(names)):
+                    _reject_repeats(given, names)
+                    return [position.get(name, -1) for name in names]
+            if self.named and _names_of(frame):
+                others = [name for name in given if name not in self.names]
+                more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
+                raise ValueError(
+                    f"X lacks columns that the model was trained on: "
+                    f"{', '.join(map(repr, absent[:5]))}{more}.{suggest(absent[0], others)}"
+                )
+        self._check_width(frame.shape[1])
+        return in_order
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self.columns):
+            raise ValueError(
+                f"X has {width} features, but sapwood is expecting {len(self.columns)} features "
+                "as input, as in training."
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        return {"named": self.named, "columns": [column.to_json() for column in self.columns]}
+
+    @classmethod
+    def from_json(cls, data: Any) -> Schema:
+        """The inverse of `to_json`. Raises ValueError for anything else."""
+        if not (
+            isinstance(data, dict)
+            and isinstance(data.get("named"), bool)
+            and isinstance(data.get("columns"), list)
+            and data["columns"]
+        ):
+            raise ValueError("A schema must have a list of 'columns' and the flag 'named'.")
+        schema = cls(tuple(map(Column.from_json, data["columns"])), data["named"])
+        _reject_repeats(schema.names, schema.names)
+        return schema
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or nothing if none is near."""
+    folded = {choice.casefold(): choice for choice in choices}
+    near = get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[near[0]]!r}?" if near else ""
+
+
+def _names_of(frame: Frame) -> list[str] | None:
+    """The names as text. pandas' default labels 0, 1, 2... are not names."""
+    if frame.labels is None or frame.labels == list(range(frame.shape[1])):
+        return None
+    return list(map(str, frame.labels))
+
+
+def _reject_repeats(given: list[str], needed: list[str]) -> None:
+    if len(set(given)) < len(given):
+        counts = Counter(given)
+        for name in needed:
+            if counts[name] > 1:
+                raise ValueError(f"{counts[name]} columns are named {name!r}. Rename or drop some.")
+
+
+def _plain_columns(names: list[str], dtype: np.dtype[Any]) -> list[Column]:
+    kind = "boolean" if dtype.kind == "b" else "number"
+    return [Column(name, kind) for name in names]
+
+
+def _select(features: Any, names: list[str]) -> set[int]:
+    """The positions that `categorical_features` stands for."""
+    if features is None or (isinstance(features, str) and features == "from_dtype"):
+        return set()
+    if isinstance(features, str) or not np.iterable(features):
+        raise ValueError(
+            "categorical_features must be 'from_dtype', None, or a list of names, of indices or "
+            f"of one boolean per column. Got {features!r}."
+        )
+    items = list(features)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise ValueError(
+                f"categorical_features is a mask of {len(items)}, but X has {len(names)} columns."
+            )
+        return set(np.flatnonzero(items).tolist())
+    position: dict[Any, int] = {name: j for j, name in enumerate(names)}
+    position |= {j: j % len(names) for j in range(-len(names), len(names))}
+    for item in items:
+        if not isinstance(item, str | int | np.integer) or item not in position:
+            raise ValueError(
+                f"categorical_features holds {item!r}, which is not the name or the index of one "
+                f"of the {len(names)} columns of X.{suggest(str(item), names)}"
+            )
+    return {position[item] for item in items}
+
+
+def _group_blocks(
+    frame: Frame, sources: Iterable[tuple[int, int]], skipped: set[int]
+) -> Iterable[tuple[np.dtype[Any], list[int]]]:
+    """The columns that can be read together, from pairs of a column and its place in `frame`."""
+    types = frame.block_types()
+    groups = defaultdict(list)
+    for j, source in sources:
+        if j not in skipped and (dtype := types[source]) is not None:
+            groups[dtype].append(j)
+    return groups.items()
+
+
+def _assemble(parts: list[_Part], n_rows: int, n_columns: int) -> Matrix:
+    dtype = np.result_type(np.float32, *{float_type(values.dtype) for _, values in parts})
+    if len(parts) == 1 and len(parts[0][0]) == n_columns:
+        return np.require(parts[0][1], dtype, "A")
+    matrix = np.zeros((n_rows, n_columns), dtype, order="F")
+    for positions, values in parts:
+        matrix[:, positions] = values
+    return matrix
