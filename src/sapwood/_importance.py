@@ -1,0 +1,76 @@
+"""Which features a model relies on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Bunch
+
+from ._core._gains import add_gains, add_stated_gains
+from ._core._permute import add_losses
+from ._core._reach import Walker
+from ._core._view import TreeView
+from ._threads import map_threads
+
+if TYPE_CHECKING:
+    from ._core._watch import Stop
+    from ._model import Model, Rows
+    from ._nodes import Floats
+
+
+def impurity_importances(model: Model) -> Floats:
+    """Each feature's share of a tree's fall in impurity, averaged over the trees that have one."""
+    target = model.target
+    total = np.zeros(len(model.schema.columns))
+    for tree in model.trees:
+        view, gains = TreeView(tree, target.width), np.zeros_like(total)
+        if tree.node_stats.size:
+            add_stated_gains(view, tree.node_stats[:: 1 + target.width], gains)
+        else:
+            add_gains(view, target.impurity in ("entropy", "poisson"), gains)
+        total += _shares(np.maximum(gains, 0.0))
+    return _shares(total)
+
+
+def _shares(parts: Floats) -> Floats:
+    return parts / (parts.sum() or 1.0)
+
+
+def oob_permutation_importance(
+    model: Model,
+    rows: Rows,
+    draw: Callable[[int], NDArray[np.uint32]],
+    random_state: int,
+    n_threads: int,
+) -> Bunch:
+    """The rise in each tree's out-of-bag loss when a feature is shuffled, averaged over trees.
+
+    The loss is the share of wrong classes or the mean squared error. One shuffle per tree serves
+    all features, as each is shuffled on its own.
+    """
+    n_classes = np.array([len(labels) for labels in model.target.classes], np.int64)
+
+    def measure(index: int, stop: Stop) -> Floats | None:
+        unseen = np.flatnonzero((draw(index) == 0) & (rows.weight > 0))
+        if not unseen.size:
+            return None
+        donors = np.random.default_rng([random_state, index]).permutation(unseen)
+        y, weight = np.ascontiguousarray(rows.y[unseen], np.float64), rows.weight[unseen]
+        walker = Walker(rows.matrix, model.missing)
+        view = TreeView(model.trees[index], model.target.width)
+        rises = np.zeros(len(model.schema.columns))
+        add_losses(walker, view, unseen, donors, y, weight / weight.sum(), n_classes, rises, stop)
+        return rises / model.target.n_outputs
+
+    measured = map_threads(measure, range(len(model.trees)), n_threads)
+    rises = np.array([found for found in measured if found is not None])
+    if not len(rises):
+        raise ValueError(
+            "No tree has out-of-bag rows. Fit with bootstrap=True, or with max_samples under the "
+            "number of rows."
+        )
+    spread = rises.std(axis=0, ddof=1) if len(rises) > 1 else np.full(rises.shape[1], np.nan)
+    return Bunch(importances_mean=rises.mean(axis=0), importances_se=spread / len(rises) ** 0.5)

@@ -1,0 +1,57 @@
+"""A Model to and from its part of the document."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._model import Model, Target
+from .._schema import Schema
+from ._container import require
+from ._trees import pack, unpack
+from ._values import Reader, Writer
+
+
+def write_model(model: Model, writer: Writer) -> dict[str, Any]:
+    return {
+        "schema": model.schema.to_json(),
+        "missing": model.missing,
+        "impurity": model.target.impurity,
+        "n_outputs": model.target.n_outputs,
+        "classes": writer.encode(list(model.target.classes)),
+        "trees": [
+            {name: writer.encode(column) for name, column in group.items()}
+            for group in pack(model.trees)
+        ],
+    }
+
+
+def read_model(document: dict[str, Any], reader: Reader) -> Model:
+    schema = Schema.from_json(document["schema"])
+    missing = document["missing"]
+    require(missing in ("learn", "fractional", "blend"), "its rule for gaps is unknown")
+    classes = tuple(reader.decode(document["classes"]))
+    target = Target(document["impurity"], document["n_outputs"], classes)
+    _check_target(target)
+    n_levels = np.ascontiguousarray(schema.n_levels, np.int32)
+    groups = (
+        {name: reader.decode(column) for name, column in group.items()}
+        for group in document["trees"]
+    )
+    trees = tuple(tree for group in groups for tree in unpack(group, target, n_levels))
+    require(trees, "it has no trees")
+    return Model(schema, target, trees, missing)
+
+
+def _check_target(target: Target) -> None:
+    require(type(target.n_outputs) is int and target.n_outputs > 0, "it has no outputs")
+    if target.classes:
+        require(len(target.classes) == target.n_outputs, "an output has no classes")
+        known = ["gini", "entropy"]
+    else:
+        known = ["squared_error", "poisson", "absolute_error"]
+    require(target.impurity in known, "its impurity is unknown")
+    for labels in target.classes:
+        sound = isinstance(labels, np.ndarray) and labels.ndim == 1 and labels.size
+        require(sound and len(set(labels.tolist())) == len(labels), "its classes are not labels")
