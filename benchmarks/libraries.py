@@ -185,7 +185,7 @@ class Sapwood(ScikitLearn):
         return seconds(self.model.predict_quantiles, self.data.X_test, QUANTILES)
 
     def importances(self):
-        return self.fit() + seconds(self.model.oob_importances, self.data.X, self.data.y)
+        return self.fit() + seconds(self.model.oob_permutation_importance, self.data.X, self.data.y)
 
     def command(self):
         """The case's detail is a command line. Its files are written first."""
