@@ -1,0 +1,206 @@
+"""What a picture says about each node, whatever it is drawn with."""
+
+from __future__ import annotations
+
+import colorsys
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _spelling as spell
+from ._paths import Step
+from ._reading import Reading
+
+INK, MUTED, RULE, PAPER = "#1c2430", "#566170", "#9aa4b1", "#ffffff"
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c9bb1c")
+SIGNS = {"<=": "≤", "!=": "≠"}
+
+LINE_LENGTH = 24  # in Latin letters
+MAX_LINES = 4  # of a name or a list of levels
+MAX_CLASSES = 3
+
+
+class Line(NamedTuple):
+    text: str
+    ink: str = INK
+    bold: bool = False
+    #: The colour of a key before the text.
+    swatch: str = ""
+
+
+class Card(NamedTuple):
+    node: int
+    #: The position of the parent's card in the list; -1 at the root.
+    parent: int
+    depth: int
+    #: The test that leads here, perhaps shortened, and the same in full.
+    branch: list[Line]
+    tooltip: str
+    lines: list[Line]
+    #: The colour and share of each class.
+    bar: list[tuple[str, float]]
+    fill: str
+    #: Whether the picture leaves out what lies below.
+    cut: bool
+
+
+@dataclass(frozen=True)
+class Style:
+    """The options of scikit-learn's pictures."""
+
+    label: str = "all"
+    filled: bool = True
+    impurity: bool = False
+    node_ids: bool = False
+    proportion: bool = False
+    fill_colors: Sequence[Any] | None = None
+    #: Whether to give the weight of each class beside its share, unless `proportion` is set.
+    weights: bool = False
+    #: Whether to write ≤ for <=.
+    signs: bool = True
+
+    def __post_init__(self) -> None:
+        if self.label not in ("all", "root", "none"):
+            raise ValueError(f"label must be 'all', 'root' or 'none', not {self.label!r}.")
+
+
+class Deck:
+    """Makes the cards of one tree."""
+
+    def __init__(self, reading: Reading, style: Style) -> None:
+        self.reading, self.style, self.nodes = reading, style, reading.nodes
+        self.has_classes = len(reading.classes) == 1
+        self.colours = _colours(len(reading.classes[0]) if self.has_classes else 1, style)
+        self.n_leaves = self.nodes.subtree_sums(self.nodes.is_leaf)
+        single = reading.model.target.n_outputs == 1
+        shade = self.nodes.value[:, 0] if single else -self.nodes.impurity
+        self.shade = (shade - shade.min()) / (np.ptp(shade) or 1)
+
+    def cards(self, max_depth: int | None) -> list[Card]:
+        """A card per node down to `max_depth`, each before its children's."""
+        steps = [s for s in self.reading.steps if max_depth is None or s.depth <= max_depth]
+        position = {-1: -1} | {step.node: i for i, step in enumerate(steps)}
+        return [
+            self._card(step, position[self.nodes.parent[step.node]], max_depth) for step in steps
+        ]
+
+    def notes(self, cards: list[Card]) -> list[str]:
+        if not any(card.cut for card in cards):
+            return self.reading.notes
+        shown, depth = max(card.depth for card in cards), self.nodes.depth.max()
+        cut = f"Cut at depth {shown} of {depth}. The whole tree has {self.n_leaves[0]:.0f} leaves."
+        return [cut, *self.reading.notes]
+
+    def _card(self, step: Step, parent: int, max_depth: int | None) -> Card:
+        reading, node = self.reading, step.node
+        branch, tooltip = [], ""
+        if step.branch:
+            phrase = reading.phrase(*step.branch)
+            sign = SIGNS.get(phrase.operator) if self.style.signs else None
+            branch = [Line(text) for text in wrap(f"{sign or phrase.operator} {phrase.operand}")]
+            branch += [Line("or missing", MUTED)] * phrase.or_missing
+            tooltip = str(phrase)
+
+        is_leaf = self.nodes.is_leaf[node]
+        cut = not is_leaf and step.depth == max_depth
+        if is_leaf or cut:
+            title = wrap(reading.prediction(node))
+        else:
+            title = wrap(reading.features[self.nodes.feature[node]] + "?")
+        lines = [Line(text, bold=True) for text in title]
+        lines += self._statistics(node, with_value=not (is_leaf or cut or self.has_classes))
+        bar = []
+        if self.has_classes and self.nodes.weight[node]:
+            lines += self._classes(node)
+            shares = self.nodes.value[node]
+            bar = [(self.colours[i], float(shares[i])) for i in np.flatnonzero(shares)]
+        if cut:
+            lines.append(Line(f"... {self.n_leaves[node]:.0f} leaves", MUTED))
+        return Card(node, parent, step.depth, branch, tooltip, lines, bar, self._fill(node), cut)
+
+    def _statistics(self, node: int, with_value: bool) -> list[Line]:
+        reading, nodes, style = self.reading, self.nodes, self.style
+        facts = {"node": f"#{node}"} if style.node_ids else {}
+        if style.impurity and nodes.weight[node]:
+            impurity = spell.quantity(nodes.impurity[node], reading.decimals)
+            facts[reading.model.target.impurity] = impurity
+        rows = nodes.rows[node]
+        facts["rows"] = (
+            spell.percent(rows / nodes.rows[0]) if style.proportion else spell.count(rows)
+        )
+        if with_value:
+            facts["value"] = reading.prediction(node)
+        labelled = style.label == "all" or (style.label == "root" and node == 0)
+        texts = [f"{name} = {fact}" if labelled else fact for name, fact in facts.items()]
+        return [Line(part, MUTED) for text in texts for part in wrap(text, 30)]
+
+    def _classes(self, node: int) -> list[Line]:
+        """The most common classes, each with its share."""
+        shares = self.nodes.value[node]
+        order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+
+        def amount(share: float) -> str:
+            if self.style.proportion or not self.style.weights:
+                return spell.percent(share)
+            return f"{spell.count(share * self.nodes.weight[node])} ({spell.percent(share)})"
+
+        lines = []
+        for i in order[:MAX_CLASSES]:
+            name = wrap(self.reading.classes[0][i], max_lines=1)[0]
+            lines.append(Line(f"{name}: {amount(shares[i])}", swatch=self.colours[i]))
+        if len(rest := order[MAX_CLASSES:]):
+            others = spell.counted(len(rest), "other", "others")
+            lines.append(Line(f"{others}: {amount(shares[rest].sum())}", MUTED))
+        return lines
+
+    def _fill(self, node: int) -> str:
+        if not (self.style.filled and self.nodes.weight[node]):
+            return PAPER
+        if not self.has_classes:
+            return tint(self.colours[0], 0.4 * self.shade[node])
+        shares = self.nodes.value[node]
+        second, first = np.sort([0, *shares])[-2:]
+        return tint(self.colours[shares.argmax()], 0.3 * (first - second))
+
+
+def _colours(n_colours: int, style: Style) -> list[str]:
+    if style.fill_colors is None or not style.filled:
+        hues = (0.618 * i % 1 for i in range(n_colours - len(PALETTE)))
+        return [*PALETTE, *(_hex(colorsys.hls_to_rgb(hue, 0.4, 0.45)) for hue in hues)]
+    if len(style.fill_colors) != n_colours:
+        raise ValueError(
+            f"fill_colors must hold {n_colours} colours, not {len(style.fill_colors)}."
+        )
+    from matplotlib.colors import to_hex
+
+    return [to_hex(colour) for colour in style.fill_colors]
+
+
+def tint(colour: str, strength: float) -> str:
+    """A colour thinned with white."""
+    return _hex([1 - strength * (1 - channel / 255) for channel in bytes.fromhex(colour[1:])])
+
+
+def _hex(channels: Sequence[float]) -> str:
+    return "#" + bytes(round(255 * channel) for channel in channels).hex()
+
+
+def wrap(text: str, length: int = LINE_LENGTH, max_lines: int = MAX_LINES) -> list[str]:
+    """Break text into lines, after a space where there is one. An ellipsis marks what is left."""
+    lines: list[str] = []
+    while text and len(lines) < max_lines:
+        columns = np.cumsum([1 + spell.is_wide(character) for character in text[: length + 1]])
+        end = int(np.searchsorted(columns, length, side="right"))
+        if end < len(text) and max_lines > 1:
+            head = text[: end + 1]
+            if gap := re.match(r".+, ", head) or re.match(r".{8,}[ _-](?!$)|.{8,} ", head):
+                end = gap.end()
+        lines.append(text[:end].rstrip())
+        text = text[end:]
+    if text:
+        lines[-1] += "…"
+    return lines or [""]
