@@ -10,39 +10,56 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from ._node cimport Node, count_branches, feature_of
-from ._view cimport TreeView, add_value
+from ._view cimport TreeView, column_of, first_value
 
 import numpy as np
+
+cdef enum:
+    CHUNK = 256  # nodes that are sorted into leaves and splits at once, to avoid a branch on each
 
 
 def add_gains(TreeView tree, bint logarithmic, double[::1] gains):
     """Add to each feature's item its gain, in a unit that is the same throughout the tree."""
-    cdef Py_ssize_t node, n_free, size = tree.width + 1
+    cdef Py_ssize_t i, node, n_leaves, n_splits, n_free = 0, end = tree.n_nodes
+    cdef Py_ssize_t size = tree.width + 1
     cdef uint32_t child
+    cdef uint32_t leaves[CHUNK]
+    cdef uint32_t splits[CHUNK]
     cdef const Node* at
     cdef double* own
     # A node needs a slot, for its weight and then its value, only until its parent is reached.
-    n_free = most_waiting(tree)
-    cdef double[:, ::1] slots = np.empty((n_free, size))
-    cdef uint32_t[::1] free = np.arange(n_free, dtype=np.uint32)
+    cdef double[:, ::1] slots = np.empty((0, size))
     cdef uint32_t[::1] slot = np.empty(tree.n_nodes, np.uint32)
+    cdef uint32_t[::1] free = np.empty(tree.n_leaves, np.uint32)
+    cdef uint32_t n_used = 0
     with nogil:
-        for node in range(tree.n_nodes - 1, -1, -1):
-            at = tree.nodes + node
-            if at.child == node:
+        while end:
+            n_leaves = n_splits = 0
+            for node in range(end - 1, max(end - CHUNK, 0) - 1, -1):
+                leaves[n_leaves] = splits[n_splits] = <uint32_t>node
+                n_leaves += tree.nodes[node].child == node
+                n_splits += tree.nodes[node].child != node
+            end -= n_leaves + n_splits
+            if n_used + n_leaves > slots.shape[0]:
+                with gil:
+                    slots = np.concatenate([slots, np.empty((n_used + n_leaves, size))])
+            while n_free < n_leaves:
+                free[n_free], n_free, n_used = n_used, n_free + 1, n_used + 1
+
+            for i in range(n_leaves):
                 n_free -= 1
-                slot[node] = free[n_free]
-                own = &slots[slot[node], 0]
-                memset(own, 0, size * sizeof(double))
+                at, slot[leaves[i]] = tree.nodes + leaves[i], free[n_free]
+                own = &slots[free[n_free], 0]
                 own[0] = tree.leaf_weight[at.rule.pair.first]
-                add_value(tree, at.rule.pair.first, 1.0, own + 1)
-                continue
-            slot[node] = slot[at.child]
-            own = &slots[slot[node], 0]
-            for child in range(at.child + 1, at.child + count_branches(at)):
-                gains[feature_of(at)] += join(own, &slots[slot[child], 0], size, logarithmic)
-                free[n_free] = slot[child]
-                n_free += 1
+                copy_value(tree, at.rule.pair.first, own + 1)
+            for i in range(n_splits):
+                at = tree.nodes + splits[i]
+                slot[splits[i]] = slot[at.child]
+                own = &slots[slot[at.child], 0]
+                for child in range(at.child + 1, at.child + count_branches(at)):
+                    gains[feature_of(at)] += join(own, &slots[slot[child], 0], size, logarithmic)
+                    free[n_free] = slot[child]
+                    n_free += 1
 
 
 def add_stated_gains(TreeView tree, const double[:] impurity, double[::1] gains):
@@ -58,14 +75,12 @@ def add_stated_gains(TreeView tree, const double[:] impurity, double[::1] gains)
             )
 
 
-cdef Py_ssize_t most_waiting(TreeView tree) noexcept nogil:
-    cdef Py_ssize_t node, waiting = 0, most = 0
-    for node in range(tree.n_nodes - 1, -1, -1):
-        waiting += 1 - <Py_ssize_t>count_branches(tree.nodes + node) * (
-            tree.nodes[node].child != node
-        )
-        most = max(most, waiting)
-    return most
+cdef inline void copy_value(TreeView tree, Py_ssize_t leaf, double* value) noexcept nogil:
+    cdef Py_ssize_t item
+    if tree.value_start:
+        memset(value, 0, tree.width * sizeof(double))
+    for item in range(first_value(tree, leaf), first_value(tree, leaf + 1)):
+        value[column_of(tree, leaf, item)] = tree.values[item]
 
 
 cdef inline double join(

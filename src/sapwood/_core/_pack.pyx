@@ -56,23 +56,22 @@ cdef bint depth_first(Node* nodes, Py_ssize_t n, uint32_t[::1] waiting, bint lin
 
     With `link`, the walk sets the inner nodes' links instead of comparing them.
     """
-    cdef Py_ssize_t n_waiting = 0, free = 1, node = 0, count, k
-    while True:
-        if nodes[node].child == node:
-            if not n_waiting:
-                return free == n
-            n_waiting -= 1
-            node = waiting[n_waiting]
-            continue
-        count = count_branches(nodes + node)
-        if count > n - free or not link and nodes[node].child != free:
+    cdef Py_ssize_t n_waiting = nodes[0].child != 0, free = 1, count, child
+    cdef Node* node
+    waiting[0] = 0
+    while n_waiting:
+        n_waiting -= 1
+        node = nodes + waiting[n_waiting]
+        count = count_branches(node)
+        if count > n - free or not link and node.child != free:
             return False
         if link:
-            nodes[node].child = <uint32_t>free
-        for k in range(count - 1, 0, -1):
-            waiting[n_waiting] = <uint32_t>(free + k)
-            n_waiting += 1
-        node, free = free, free + count
+            node.child = <uint32_t>free
+        for child in range(free + count - 1, free - 1, -1):
+            waiting[n_waiting] = <uint32_t>child
+            n_waiting += nodes[child].child != child
+        free += count
+    return free == n
 
 
 def join_nodes(
@@ -89,26 +88,31 @@ def join_nodes(
     """Fill `array`, which is as long as `tests`. `leaf_class` is from `check_shares`, or empty."""
     cdef Node* nodes = <Node*>address(array)
     cdef Node* node
-    cdef Py_ssize_t i, n = tests.shape[0], leaf = 0, n_thresholds = 0, n_rules = 0
+    cdef Py_ssize_t i, n = tests.shape[0], n_leaves = 0, n_inner = 0, n_thresholds = 0, n_rules = 0
     cdef Py_ssize_t unlisted = levels.shape[0]
+    cdef uint32_t test
     cdef bint any_empty = False
     require(0 < n < 0xFFFFFFFFLL, "a tree has no nodes, or too many")
+    cdef uint32_t[::1] leaves = np.empty(n, np.uint32), inner = np.empty(n, np.uint32)
     with nogil:
         for i in range(n):
-            node = nodes + i
-            if not tests[i]:
-                require(leaf < leaf_weight.shape[0], "a tree has more leaves than weights")
-                node.test, node.child = 0, <uint32_t>i
-                node.rule.pair.first = <uint32_t>leaf
-                node.rule.pair.second = LEAF_TAG + (leaf_class[leaf] if leaf_class.shape[0] else 0)
-                any_empty |= leaf_weight[leaf] == 0
-                leaf += 1
-                continue
+            leaves[n_leaves] = inner[n_inner] = <uint32_t>i
+            n_leaves += tests[i] == 0
+            n_inner += tests[i] != 0
+        require(n_leaves == leaf_weight.shape[0], "a tree's leaves and weights differ in number")
+        for i in range(n_leaves):
+            node = nodes + leaves[i]
+            node.test, node.child = 0, leaves[i]
+            node.rule.pair.first = <uint32_t>i
+            node.rule.pair.second = LEAF_TAG + (leaf_class[i] if leaf_class.shape[0] else 0)
+            any_empty |= leaf_weight[i] == 0
+        for i in range(n_inner):
+            node, test = nodes + inner[i], tests[inner[i]] - 1
             require(
-                (tests[i] - 1) >> FLAG_BITS < min(n_levels.shape[0], FEATURE_MASK + 1),
+                test >> FLAG_BITS < min(n_levels.shape[0], FEATURE_MASK + 1),
                 "a node tests a column that the model does not have",
             )
-            node.test = (tests[i] - 1) >> FLAG_BITS | ((tests[i] - 1) & FLAG_MASK) << KIND_SHIFT
+            node.test = test >> FLAG_BITS | (test & FLAG_MASK) << KIND_SHIFT
             node.child = <uint32_t>n
             if kind_of(node) == THRESHOLD:
                 require(n_thresholds < thresholds.shape[0], "a node has no threshold")
@@ -123,14 +127,14 @@ def join_nodes(
                 "a node's test does not fit its column",
             )
     require(
-        (leaf, n_thresholds, n_rules) == (len(leaf_weight), len(thresholds), len(rules)),
-        "a tree has data for nodes that it does not have",
+        n_thresholds == thresholds.shape[0] and n_rules == rules.shape[0],
+        "a tree has tests for nodes that it does not have",
     )
-    cdef uint32_t[::1] scratch = np.zeros(n, np.uint32)
     if links.shape[0]:
-        require(links.shape[0] == n - leaf and follow(nodes, links, scratch), "a link is wrong")
+        claimed = np.zeros(n, np.uint32)
+        require(links.shape[0] == n_inner and follow(nodes, links, claimed), "a link is wrong")
     else:
-        require(depth_first(nodes, n, scratch, True), "the nodes do not form a tree")
+        require(depth_first(nodes, n, inner, True), "the nodes do not form a tree")
     require(not any_empty or has_rows(nodes, n, leaf_weight), "a split or a tree has no rows")
 
 
@@ -248,6 +252,6 @@ def check_shares(
                 total += shares[i]
             require(fabs(total - n_outputs) < 1e-6, "a leaf's class shares do not add up to 1")
             start[leaf + 1] = <uint32_t>end
-            leaf_class[leaf] = (end == first + 1) * (1 + columns[first])
+            leaf_class[leaf] = 1 + columns[first] if end == first + 1 else 0
     require(end == shares.shape[0], "there are classes beyond the last leaf")
     return result
