@@ -34,7 +34,7 @@ COLUMNS = {
     "values": np.float64,
     "node_stats": np.float64,
 }
-_EMPTY = {name: np.empty(0, dtype) for name, dtype in COLUMNS.items()}
+_EMPTY: Columns = {name: np.empty(0, dtype) for name, dtype in COLUMNS.items()}
 
 
 def pack(trees: Sequence[Tree]) -> Iterator[Columns]:
