@@ -7,10 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from joblib import effective_n_jobs
+
 from ._core._watch import Stop
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """What `n_jobs` stands for under joblib's active configuration."""
+    return max(int(effective_n_jobs(n_jobs)), 1)
 
 
 @contextmanager
@@ -27,7 +34,7 @@ def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
 def map_threads(
     function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
 ) -> list[Result]:
-    """Call `function` on each item. Unlike joblib, this does not poll, so short calls stay short."""
+    """Call `function` on each item. Unlike joblib this does not poll, so short calls stay short."""
     if n_threads <= 1:
         stop = Stop()
         return [function(item, stop) for item in items]

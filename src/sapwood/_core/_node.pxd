@@ -58,15 +58,24 @@ cdef inline bint is_listed(const uint32_t* levels, uint32_t count, uint32_t leve
     return count == 1 and levels[0] == level
 
 
+cdef inline double clamp(double x, double low, double high) noexcept nogil:
+    """`high` for NaN."""
+    x = x if x < high else high
+    return x if x > low else low
+
+
 cdef inline uint32_t branch_of(const Node* node, const uint32_t* levels, double x) noexcept nogil:
     """The branch that x takes: a number, a level's code, or NaN for a gap. 0 at a leaf."""
     cdef uint32_t kind = kind_of(node)
-    if x != x:
-        return node.rule.pair.second if kind == MULTIWAY else (node.test >> GAP_SHIFT) & 1
-    if kind == THRESHOLD:
-        return x > node.rule.threshold
-    if kind == LEVEL_BITS:
-        return x >= 64 or not (node.rule.bits >> <uint32_t>x) & 1
+    cdef uint32_t gap_branch = (node.test >> GAP_SHIFT) & 1, is_gap = x != x, level, listed
+    if kind == MULTIWAY:
+        return node.rule.pair.second if is_gap else <uint32_t>x
     if kind == LEVEL_LIST:
-        return not is_listed(levels + node.rule.pair.first, node.rule.pair.second, <uint32_t>x)
-    return <uint32_t>x
+        levels += node.rule.pair.first
+        return gap_branch if is_gap else not is_listed(levels, node.rule.pair.second, <uint32_t>x)
+    # The other two kinds alternate at random, so both answers are worked out, with no jump.
+    level = <uint32_t>clamp(x, 0, 64)
+    listed = <uint32_t>(node.rule.bits >> (level & 63)) & ~(level >> 6)
+    return (
+        (x > node.rule.threshold) & ~kind | kind & ~(listed | is_gap) | is_gap & gap_branch
+    ) & 1

@@ -1,6 +1,6 @@
 """Passes over a tree's links. Children follow their parent, so none needs a stack."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
@@ -23,3 +23,17 @@ def count_above(const int64_t[::1] parent, const unsigned char[::1] marked):
         for node in range(1, parent.shape[0]):
             count[node] = count[parent[node]] + marked[parent[node]]
     return counts
+
+
+def list_paths(const int64_t[::1] parent, const int64_t[::1] leaves, const int64_t[::1] start):
+    """The nodes from the root down to each leaf, each path from its `start` to the next."""
+    paths = np.empty(start[leaves.shape[0]], np.int32)
+    cdef int32_t[::1] visited = paths
+    cdef Py_ssize_t i, place
+    cdef int64_t node
+    with nogil:
+        for i in range(leaves.shape[0]):
+            node = leaves[i]
+            for place in range(start[i + 1] - 1, start[i] - 1, -1):
+                visited[place], node = <int32_t>node, parent[node]
+    return paths

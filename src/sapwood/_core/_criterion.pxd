@@ -1,0 +1,136 @@
+# Impurity arithmetic on sums; _search.pxd has the glossary.
+#
+# Write a class as a target that is 1 in its own channel and 0 in the others. Then Gini is squared
+# error and entropy is Poisson deviance, and two formulas score all four. With a the amount in a
+# channel (the sum of weight times target) and w the weight:
+#
+#     SQUARES   score = sum(a * a) / w
+#     LOGS      score = sum(a * log(a / w))
+#
+# To add a criterion of this kind: name its Formula, and give its score in `score_of` and its cost
+# in _summary.pyx. It then works in every kind of split. _scan.pxi can take it up later, for speed.
+
+from libc.math cimport INFINITY, NAN, log
+from libc.stdint cimport uint32_t
+
+from sapwood._core._search cimport AMOUNTS, LOGS, NO_GAPS, SIZE, WEIGHT, Entry, Search, Split
+
+
+cdef inline double rounding() noexcept nogil:
+    """A relative difference under this is the rounding error of a sum."""
+    return 1e-12
+
+
+cdef inline double size_of(const Search* s, const Entry* entry) noexcept nogil:
+    return entry.weight * s.row_share[entry.row] if s.row_share != NULL else 1.0
+
+
+cdef inline void add_entry(const Search* s, double* sums, Py_ssize_t i) noexcept nogil:
+    cdef const Entry* entry = &s.entries[i]
+    cdef double weight = entry.weight
+    cdef Py_ssize_t j, first = entry.row * s.n_outputs
+    sums[<int>WEIGHT] += weight
+    sums[<int>SIZE] += size_of(s, entry)
+    if s.n_outputs == 1:
+        if s.n_classes:
+            sums[AMOUNTS + s.channel[entry.label]] += weight
+        else:
+            sums[<int>AMOUNTS] += s.terms[i].amount
+    elif s.n_classes:
+        for j in range(s.n_outputs):
+            sums[AMOUNTS + s.labels[first + j]] += weight
+    else:
+        for j in range(s.n_outputs):
+            sums[AMOUNTS + j] += weight * (s.targets[first + j] - s.centre[j])
+
+
+cdef inline void add_sums(
+    const Search* s, double* sums, const double* other, double times
+) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(s.n_sums):
+        sums[c] += times * other[c]
+
+
+cdef inline void set_sums(const Search* s, double* sums, const double* other) noexcept nogil:
+    """Copy `other`, or write zeros if it is NULL."""
+    cdef Py_ssize_t c
+    for c in range(s.n_sums):
+        sums[c] = other[c] if other != NULL else 0.0
+
+
+cdef inline double weight_floor(const Search* s) noexcept nogil:
+    """The least weight to divide by: a difference of sums that is smaller is all rounding."""
+    return 1e-15 * s.total[<int>WEIGHT]
+
+
+cdef inline double log_term(double amount, double weight) noexcept nogil:
+    return amount * log(amount / weight) if amount > 0 else 0.0
+
+
+cdef inline double score_of(const Search* s, const double* sums, const double* less) noexcept nogil:
+    """The score of the entries in `sums` that are not in `less`, which may be NULL."""
+    cdef double amount, score = 0
+    cdef double weight = sums[<int>WEIGHT] - (less[<int>WEIGHT] if less != NULL else 0.0)
+    cdef Py_ssize_t c
+    weight = max(weight, weight_floor(s))
+    for c in range(AMOUNTS, s.n_sums):
+        amount = sums[c] - less[c] if less != NULL else sums[c]
+        score += log_term(amount, weight) if s.settings.formula == LOGS else amount * amount
+    return score if s.settings.formula == LOGS else score / weight
+
+
+cdef inline bint is_poisson(const Search* s) noexcept nogil:
+    return s.settings.formula == LOGS and not s.n_classes
+
+
+cdef inline bint can_be_branch(
+    const Search* s, const double* sums, const double* less
+) noexcept nogil:
+    """Whether `sums` less `less` is large enough and, for Poisson, predicts more than 0."""
+    cdef Py_ssize_t c
+    if not s.limited:
+        return True
+    if sums[<int>SIZE] - (less[<int>SIZE] if less != NULL else 0.0) < s.min_size:
+        return False
+    if sums[<int>WEIGHT] - (less[<int>WEIGHT] if less != NULL else 0.0) < s.min_weight:
+        return False
+    if is_poisson(s):
+        for c in range(AMOUNTS, s.n_sums):
+            if sums[c] - (less[c] if less != NULL else 0.0) <= rounding() * s.total[c]:
+                return False
+    return True
+
+
+cdef inline bint can_cut(const Search* s, const double* left, const double* whole) noexcept nogil:
+    return can_be_branch(s, left, NULL) and can_be_branch(s, whole, left)
+
+
+cdef inline double cut_score(
+    const Search* s, const double* left, const double* whole
+) noexcept nogil:
+    return score_of(s, left, NULL) + score_of(s, whole, left)
+
+
+cdef inline Split no_split(uint32_t feature, Py_ssize_t order) noexcept nogil:
+    """A split of this feature that any other beats, for a search to fill in."""
+    cdef Split split
+    split.gain = split.merit = -INFINITY
+    split.feature, split.order, split.gap_branch = feature, order, NO_GAPS
+    split.key = split.n_listed = split.n_cuts = 0
+    split.threshold = split.middle = NAN
+    split.weight = split.left_weight = split.information = 0
+    return split
+
+
+cdef inline bint beats(const Search* s, const Split* split, const Split* best) noexcept nogil:
+    """Whether `split` is the better. A tie goes to the lower order, then to the lower cut."""
+    if split.merit > best.merit + s.tolerance:
+        return True
+    if split.merit < best.merit - s.tolerance or split.merit == -INFINITY:
+        return False
+    return split.order < best.order or (split.order == best.order and split.key < best.key)
+
+
+cdef inline bint is_left_heavier(const Split* split) noexcept nogil:
+    return 2 * split.left_weight > split.weight * (1 + rounding())

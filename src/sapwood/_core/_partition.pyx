@@ -1,0 +1,142 @@
+"""Sending a node's entries down the branches of its split. Each branch keeps their order."""
+
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from sapwood._core._arena cimport out_of_memory
+from sapwood._core._criterion cimport is_left_heavier, rounding
+from sapwood._core._search cimport (
+    EVERY_BRANCH, GAP_KEY, LAST_KEY, MULTIWAY_SHAPE, Column, Entry, Field, Search, Split, key_at,
+    value_at
+)
+from sapwood._core._sparse cimport column_of
+
+
+cdef inline bint is_multiway(const Search* s, const Split* split) noexcept nogil:
+    return s.table.fields[split.feature].n_levels and s.settings.shape == MULTIWAY_SHAPE
+
+
+cdef Py_ssize_t count_split_branches(const Search* s, const Split* split) noexcept nogil:
+    return s.table.fields[split.feature].n_levels if is_multiway(s, split) else 2
+
+
+cdef int partition(Search* s, const Split* split, Partition* p, bint copy) except -1 nogil:
+    """Fill p.branches: in place, unless an entry takes several or `copy` is set."""
+    cdef Column column = column_of(s, split.feature)
+    cdef Py_ssize_t i
+    for i in range(split.n_listed):
+        p.listed[s.listed[i]] = True
+    if copy or split.gap_branch == EVERY_BRANCH or is_multiway(s, split):
+        choose_branches(s, split, column, p)
+        distribute(s, count_split_branches(s, split), p, copy or split.gap_branch == EVERY_BRANCH)
+    else:
+        split_in_two(s, split, column, p)
+    for i in range(split.n_listed):
+        p.listed[s.listed[i]] = False
+    return 0
+
+
+cdef void split_in_two(Search* s, const Split* split, Column column, Partition* p) noexcept nogil:
+    """Each entry is written to both sides and counted on one, so that no branch is mispredicted."""
+    cdef Entry* entries = s.entries
+    cdef Entry* spare = p.spare
+    cdef Entry entry
+    cdef Py_ssize_t i, n_left = 0, n = s.n
+    cdef const uint8_t* listed = p.listed
+    # With 1 taken from every key, the gap wraps around to the top.
+    cdef uint32_t turn = split.gap_branch == 1, cut = split.key - turn
+    cdef uint32_t key, to_left, below = 0, above = 0xFFFFFFFFU
+    if split.n_listed:
+        if split.gap_branch == 0:
+            p.listed[<int>GAP_KEY] = True
+        for i in range(n):
+            entry = entries[i]
+            entries[n_left] = spare[i - n_left] = entry
+            n_left += listed[key_at(column, entry.row)]
+        p.listed[<int>GAP_KEY] = False
+    else:
+        for i in range(n):
+            entry = entries[i]
+            entries[n_left] = spare[i - n_left] = entry
+            key = key_at(column, entry.row) - turn
+            to_left = -<uint32_t>(key <= cut)
+            below, above = max(below, key & to_left), min(above, key | to_left)
+            n_left += to_left & 1
+        p.below = LAST_KEY if split.gap_branch == 0 and below == GAP_KEY else below + turn
+        p.above = LAST_KEY if above == 0xFFFFFFFFU else above + turn
+    memcpy(entries + n_left, spare, (n - n_left) * sizeof(Entry))
+    p.branches[0].entries, p.branches[0].n = entries, n_left
+    p.branches[1].entries, p.branches[1].n = entries + n_left, n - n_left
+    p.branches[0].owned = p.branches[1].owned = False
+    p.heaviest = not is_left_heavier(split)
+
+
+cdef void choose_branches(
+    Search* s, const Split* split, Column column, Partition* p
+) noexcept nogil:
+    cdef const Field* field = &s.table.fields[split.feature]
+    cdef Py_ssize_t i
+    cdef uint32_t key
+    p.below = p.above = LAST_KEY
+    for i in range(s.n):
+        key = key_at(column, s.entries[i].row)
+        if key == GAP_KEY and field.has_gaps:
+            p.branch[i] = split.gap_branch
+        elif is_multiway(s, split):
+            p.branch[i] = <int32_t>value_at(&s.table, split.feature, key)
+        elif field.n_levels:
+            p.branch[i] = not p.listed[key]
+        elif key <= split.key:
+            p.branch[i], p.below = 0, key if p.below == LAST_KEY else max(p.below, key)
+        else:
+            p.branch[i], p.above = 1, min(p.above, key)
+
+
+cdef int distribute(Search* s, Py_ssize_t n_branches, Partition* p, bint copy) except -1 nogil:
+    """An entry that takes every branch has in each that branch's share of the others' weight."""
+    cdef Branch* branches = p.branches
+    cdef Branch* branch
+    cdef Entry* place = s.entries
+    cdef Py_ssize_t i, b, n_shared = 0, n_taken = 0
+    cdef uint32_t* taken = <uint32_t*>s.spare
+    cdef double known = 0
+    memset(branches, 0, n_branches * sizeof(Branch))
+    memcpy(p.spare, s.entries, s.n * sizeof(Entry))
+    for i in range(s.n):
+        if p.branch[i] == EVERY_BRANCH:
+            n_shared += 1
+        else:
+            branches[p.branch[i]].n += 1
+            branches[p.branch[i]].weight += s.entries[i].weight
+            known += s.entries[i].weight
+    p.heaviest = 1 if n_branches == 2 else 0
+    for b in range(n_branches):
+        branch = &branches[b]
+        if branch.weight > branches[p.heaviest].weight * (1 + 2 * rounding()):
+            p.heaviest = <uint32_t>b
+        if branch.n:
+            branch.entries = place
+            if copy:
+                branch.entries = <Entry*>malloc((branch.n + n_shared) * sizeof(Entry))
+            if branch.entries == NULL:
+                for i in range(b):
+                    free(branches[i].entries)
+                return out_of_memory()
+            place += branch.n
+            branch.n, branch.owned = 0, copy
+            taken[n_taken] = <uint32_t>b
+            n_taken += 1
+    for i in range(s.n):
+        if p.branch[i] != EVERY_BRANCH:
+            append(&branches[p.branch[i]], p.spare[i], 1)
+        else:
+            for b in range(n_taken):
+                append(&branches[taken[b]], p.spare[i], branches[taken[b]].weight / known)
+    return 0
+
+
+cdef inline void append(Branch* branch, Entry entry, double share) noexcept nogil:
+    entry.weight *= share
+    branch.entries[branch.n] = entry
+    branch.n += entry.weight > 0  # a share of a share can underflow

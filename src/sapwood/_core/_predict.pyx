@@ -1,0 +1,324 @@
+"""Taking many rows through many trees.
+
+A panel of rows stays in cache while it meets each tree in turn, so each row adds up its trees in
+one order, whatever the threads. Within a tree, a tile of rows moves down together without a branch,
+so that the processor waits for many nodes at once.
+"""
+
+cimport cython
+from cpython.object cimport PyObject
+from cython cimport floating
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport uint8_t, uint32_t, uintptr_t
+
+import numpy as np
+
+from sapwood._core._node cimport FEATURE_MASK, LEAF_TAG, Node, branch_of, feature_of
+from sapwood._core._reach cimport Walker
+from sapwood._core._vector cimport prefetch
+from sapwood._core._view cimport TreeView, add_value
+from sapwood._core._watch cimport Stop
+
+
+cdef enum:
+    TILE = 256
+    GROUP = 8  # rows that step together, in registers
+    STEPS = 4  # between looks for rows that have arrived
+    STEPS_BETWEEN_CHECKS = 1 << 22
+
+cdef struct Panel:
+    # Some rows of the matrix, as dense cells.
+    const char* cells
+    Py_ssize_t row_stride
+    Py_ssize_t column_stride
+    Py_ssize_t first_row
+    Py_ssize_t n_rows
+    bint is_single
+    bint has_gaps
+
+cdef struct Tile:
+    Py_ssize_t n
+    uint32_t row[TILE + GROUP]   # within the panel
+    uint32_t node[TILE + GROUP]  # where each arrives
+
+cdef struct Output:
+    # Either `sums` or `leaves` is NULL.
+    double* sums           # by row, then by column of a value
+    Py_ssize_t* leaves     # by row, then by tree
+    const uint8_t* skip    # a bit by tree, then by row; or NULL
+    Py_ssize_t skip_stride
+
+# Tags that make Cython compile one copy of the descent for each case.
+cdef struct Numbers:
+    char unused
+cdef struct Anything:
+    char unused
+
+ctypedef fused Tests:
+    Numbers   # thresholds only, and no gaps
+    Anything
+
+
+class InfiniteCell(Exception):
+    pass
+
+
+@cython.final
+cdef class Predictor:
+    """Many threads may use one at once."""
+
+    cdef list views
+    cdef const uintptr_t[::1] addresses
+    cdef Py_ssize_t width
+    cdef Py_ssize_t panel_bytes
+    cdef bint has_levels
+    cdef bint spreads_gaps
+    cdef str missing
+
+    def __cinit__(self, trees, Py_ssize_t width, str missing, bint has_levels):
+        cdef TreeView view
+        self.views = [TreeView(tree, width) for tree in trees]
+        self.addresses = np.array([<uintptr_t><PyObject*>view for view in self.views], np.uintp)
+        self.width, self.missing, self.has_levels = width, missing, has_levels
+        self.spreads_gaps = missing != "learn"
+        # Each panel brings every tree into cache again, so large trees call for large panels.
+        self.panel_bytes = max(1 << 19, 4 * sum([t.nodes.nbytes for t in trees]) // len(trees))
+        if self.spreads_gaps:
+            for view in self.views:
+                view.weigh()
+
+    def add_values(self, matrix, rows, double[:, ::1] sums, const uint8_t[:, ::1] skip, Stop stop):
+        """Add every tree's value for a slice of rows, unless the row's bit in `skip` is set."""
+        cdef Output out = Output(&sums[0, 0], NULL, NULL, 0)
+        if skip is not None:
+            out.skip, out.skip_stride = &skip[0, 0], skip.shape[1]
+        self.run(matrix, rows.start, rows.stop, out, stop)
+
+    def find_leaves(self, matrix, rows, Py_ssize_t[:, ::1] leaves, Stop stop):
+        """A gap that follows every branch is taken down the heaviest."""
+        self.run(matrix, rows.start, rows.stop, Output(NULL, &leaves[0, 0], NULL, 0), stop)
+
+    cdef int run(self, matrix, Py_ssize_t start, Py_ssize_t end, Output out, Stop stop) except -1:
+        cdef Py_ssize_t size, work = 0, n_columns = matrix.shape[1]
+        cdef Py_ssize_t itemsize = matrix.dtype.itemsize
+        cdef bint is_dense = isinstance(matrix, np.ndarray)
+        cdef Panel panel
+        if is_dense:
+            size = max(self.panel_bytes // (n_columns * itemsize + 8 * self.width), <Py_ssize_t>64)
+        else:
+            # By column, so that rows which test the same feature read the same cache line.
+            size = min((1 << 23) // n_columns + 1, <Py_ssize_t>TILE, end - start)
+            cells = np.zeros((size, n_columns), matrix.dtype, order="F")
+        for first in range(start, end, size):
+            panel.first_row, panel.n_rows = first, min(size, end - first)
+            if is_dense:
+                cells = matrix[first : first + panel.n_rows]
+            else:
+                bounds = matrix.indptr[first : first + panel.n_rows + 1]
+                stored = slice(bounds[0], bounds[panel.n_rows])
+                at = np.repeat(np.arange(panel.n_rows), np.diff(bounds)), matrix.indices[stored]
+                cells[at] = matrix.data[stored]
+            panel.is_single = itemsize == 4
+            panel.has_gaps = check_cells(cells if is_dense else matrix.data[stored, None])
+            point_at(&panel, cells)
+            if panel.has_gaps and self.spreads_gaps and out.sums != NULL:
+                self.spread(Walker(cells, self.missing), &panel, out, stop)
+            else:
+                with nogil:
+                    self.walk(&panel, out, &work, stop)
+            if not is_dense:
+                cells[at] = 0
+        return 0
+
+    cdef int walk(
+        self, const Panel* panel, Output out, Py_ssize_t* work, Stop stop
+    ) except -1 nogil:
+        cdef Py_ssize_t t, i, start, n_trees = self.addresses.shape[0]
+        cdef PyObject* tree
+        cdef Tile tile
+        for t in range(n_trees):
+            tree, start = <PyObject*>self.addresses[t], 0
+            while start < panel.n_rows:
+                start = fill_tile(&tile, panel, start, &out, t)
+                work[0] += send_down(<TreeView>tree, panel, &tile, self.has_levels)
+                if out.sums != NULL:
+                    add_tile(<TreeView>tree, &tile, out.sums + panel.first_row * self.width)
+                else:
+                    for i in range(tile.n):
+                        out.leaves[(panel.first_row + tile.row[i]) * n_trees + t] = tile.node[i]
+                if work[0] > STEPS_BETWEEN_CHECKS:
+                    work[0] = 0
+                    stop.check()
+        return 0
+
+    cdef int spread(self, Walker walker, const Panel* panel, Output out, Stop stop) except -1:
+        """Row by row, where a gap follows every branch."""
+        cdef Py_ssize_t t, row, i, work = 0
+        cdef TreeView tree
+        for t, tree in enumerate(self.views):
+            walker.enter(tree)
+            with nogil:
+                for row in range(panel.n_rows):
+                    if is_skipped(&out, t, panel.first_row + row):
+                        continue
+                    walker.walk(0, row, row, -1)
+                    for i in range(walker.n_reached):
+                        add_value(
+                            tree, tree.nodes[walker.reached[i]].rule.pair.first, walker.share[i],
+                            out.sums + (panel.first_row + row) * self.width,
+                        )
+                    work += walker.n_trail
+                    if work > STEPS_BETWEEN_CHECKS // 8:
+                        work = 0
+                        stop.check()
+        return 0
+
+
+cdef int point_at(Panel* panel, cells) except -1:
+    cdef const float[:, :] singles
+    cdef const double[:, :] doubles
+    if panel.is_single:
+        singles = cells
+        panel.cells = <const char*>&singles[0, 0]
+    else:
+        doubles = cells
+        panel.cells = <const char*>&doubles[0, 0]
+    panel.row_stride, panel.column_stride = cells.strides
+    return 0
+
+
+cdef bint check_cells(cells) except -1:
+    """Refuse infinity, and return whether there is a gap."""
+    if abs(cells.strides[0]) < abs(cells.strides[1]) or cells.shape[1] == 1:
+        cells = cells.T
+    cdef int found = find_odd[float](cells) if cells.itemsize == 4 else find_odd[double](cells)
+    if found & 2:
+        raise InfiniteCell
+    return found
+
+
+cdef int find_odd(const floating[:, :] cells) noexcept:
+    """1 for a gap, plus 2 for infinity."""
+    cdef Py_ssize_t i, j
+    cdef const floating* line
+    cdef int found = 0
+    with nogil:
+        for i in range(cells.shape[0] if cells.shape[1] else 0):
+            if cells.strides[1] == sizeof(floating):  # as a pointer, the loop is vectorised
+                line = &cells[i, 0]
+                for j in range(cells.shape[1]):
+                    found |= oddity(line[j])
+            else:
+                for j in range(cells.shape[1]):
+                    found |= oddity(cells[i, j])
+    return found
+
+
+cdef inline int oddity(floating x) noexcept nogil:
+    return (x != x) | (fabs(x) == INFINITY) << 1
+
+
+cdef inline bint is_skipped(const Output* out, Py_ssize_t tree, Py_ssize_t row) noexcept nogil:
+    return out.skip != NULL and out.skip[tree * out.skip_stride + (row >> 3)] >> (row & 7) & 1
+
+
+cdef inline Py_ssize_t fill_tile(
+    Tile* tile, const Panel* panel, Py_ssize_t row, const Output* out, Py_ssize_t tree
+) noexcept nogil:
+    """Take rows from this one on, and return the first that is left."""
+    cdef Py_ssize_t i, n = 0
+    if out.skip == NULL:
+        tile.n = min(<Py_ssize_t>TILE, panel.n_rows - row)
+        for i in range(tile.n):
+            tile.row[i] = <uint32_t>(row + i)
+        return row + tile.n
+    while n < TILE and row < panel.n_rows:
+        tile.row[n] = <uint32_t>row
+        n += not is_skipped(out, tree, panel.first_row + row)
+        row += 1
+    tile.n = n
+    return row
+
+
+cdef inline Py_ssize_t send_down(
+    TreeView tree, const Panel* panel, Tile* tile, bint has_levels
+) noexcept nogil:
+    if has_levels or panel.has_gaps:
+        if panel.is_single:
+            return descend(<Anything*>NULL, <const float*>panel.cells, tree, panel, tile)
+        return descend(<Anything*>NULL, <const double*>panel.cells, tree, panel, tile)
+    if panel.is_single:
+        return descend(<Numbers*>NULL, <const float*>panel.cells, tree, panel, tile)
+    return descend(<Numbers*>NULL, <const double*>panel.cells, tree, panel, tile)
+
+
+cdef inline uint32_t step(
+    const Tests* tests, const Node* node, const uint32_t* levels, const floating* row,
+    Py_ssize_t stride,
+) noexcept nogil:
+    if Tests is Numbers:
+        return node.child + (row[(node.test & FEATURE_MASK) * stride] > node.rule.threshold)
+    else:
+        return node.child + branch_of(node, levels, row[feature_of(node) * stride])
+
+
+cdef Py_ssize_t descend(
+    const Tests* tests, const floating* cells, TreeView tree, const Panel* panel, Tile* tile
+) noexcept nogil:
+    """Find the leaf of each row of the tile. Return the number of steps taken."""
+    cdef const Node* nodes = tree.nodes
+    cdef const uint32_t* levels = tree.levels
+    cdef Py_ssize_t stride = panel.column_stride // <Py_ssize_t>sizeof(floating)
+    cdef Py_ssize_t i, k, n_left, n = tile.n, n_steps = 0
+    # The rows still on their way.
+    cdef const floating* row[TILE + GROUP]
+    cdef uint32_t place[TILE + GROUP]
+    cdef uint32_t node[TILE + GROUP]
+    cdef uint32_t at[GROUP]
+    cdef uint32_t before, after
+    for i in range(n):
+        row[i] = <const floating*>(<const char*>cells + tile.row[i] * panel.row_stride)
+        place[i], node[i] = <uint32_t>i, 0
+    while n > 2:
+        for i in range(n, n + GROUP):
+            row[i], node[i] = row[0], node[0]
+        for i from 0 <= i < n by GROUP:
+            for k in range(GROUP):
+                at[k] = node[i + k]
+            for _ in range(STEPS - 1):
+                for k in range(GROUP):
+                    at[k] = step(tests, nodes + at[k], levels, row[i + k], stride)
+            for k in range(GROUP):
+                node[i + k] = at[k]
+        n_steps += n * STEPS
+        n_left = 0
+        for i in range(n):
+            before = node[i]
+            after = step(tests, nodes + before, levels, row[i], stride)
+            prefetch(nodes + after)
+            tile.node[place[i]] = node[n_left] = after
+            row[n_left], place[n_left] = row[i], place[i]
+            n_left += after != before
+        n = n_left
+    for i in range(n):
+        after = node[i]
+        while nodes[after].child != after:
+            after = step(tests, nodes + after, levels, row[i], stride)
+            n_steps += 1
+        tile.node[place[i]] = after
+    return n_steps
+
+
+cdef inline void add_tile(TreeView tree, const Tile* tile, double* sums) noexcept nogil:
+    cdef const Node* leaf
+    cdef Py_ssize_t i, width = tree.width
+    if tree.value_start == NULL and width == 1:
+        for i in range(tile.n):
+            sums[tile.row[i]] += tree.values[tree.nodes[tile.node[i]].rule.pair.first]
+        return
+    for i in range(tile.n):
+        leaf = tree.nodes + tile.node[i]
+        if leaf.rule.pair.second > LEAF_TAG:
+            sums[tile.row[i] * width + leaf.rule.pair.second - LEAF_TAG - 1] += 1
+        else:
+            add_value(tree, leaf.rule.pair.first, 1, sums + tile.row[i] * width)

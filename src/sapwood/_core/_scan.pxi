@@ -1,0 +1,547 @@
+# The table scan: the exact best cut of eight numeric features at once, without sorting them.
+#
+# Each feature has a lane of a table. Its keys are mapped, in order, to the slots of that lane, each
+# entry is added to its slot, and one pass over the slots scores the cut after each, in all lanes
+# together. There are three ways to map:
+#
+#   counted  In a small node, a key's slot is the number of smaller keys.
+#   direct   Where the keys span few ranks, each has its slot.
+#   coarse   Otherwise neighbouring keys share a slot, and the cuts between them are missed. But
+#            cost never falls when entries join a set, so no cut inside a slot scores more than
+#            score(all before it) + score(all after it) + the scores of its entries one by one.
+#            Only slots where that bound reaches the best cut are then sorted and swept.
+#
+# This file is compiled once for each instruction set. Every build does the same arithmetic in the
+# same order in each lane, so all grow the same trees.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+from sapwood._core._criterion cimport beats, no_split, rounding, size_of, weight_floor
+from sapwood._core._kernels cimport LANES, Kernels, Lane
+from sapwood._core._search cimport (
+    AMOUNTS, GAP_KEY, LAST_KEY, LOGS, NO_GAPS, SIZE, WEIGHT, Entry, Field, Search, Split, Terms,
+    value_at
+)
+from sapwood._core._sort cimport bit_length, item_key, make_item, sort_items
+from sapwood._core._sweep cimport random_threshold, sweep
+from sapwood._core._vector cimport (
+    KEYS, REALS, all_keys, all_reals, is_above, keys, larger_reals, load_at, load_fourths,
+    load_keys, load_reals, load_words, log_reals, pick_keys, pick_reals, prefetch, reals,
+    store_keys, store_reals, store_words, words
+)
+
+
+cdef enum:
+    TILE = 128           # entries that are mapped to slots, and then added, at a time
+    MAX_SLOTS = 4096
+    TABLE_LINES = 16384  # a table with more slots than TILE has at most this many rows of lanes
+    AHEAD = 16           # entries between a row's prefetch and its use
+
+cdef enum Mapping:
+    COUNTED
+    SHIFTED  # direct or coarse
+    RANDOM   # two slots, either side of a random cut
+
+cdef struct Scan:
+    # By lane.
+    int32_t low[LANES]
+    int32_t high[LANES]
+    int32_t shift[LANES]
+    int32_t cut[LANES]
+    int32_t gap_branch[LANES]
+    double threshold[LANES]
+    double best_score[LANES]
+    double best_slot[LANES]
+    double best_bound[LANES]
+
+    # By entry or by slot, then by lane.
+    int32_t place[TILE * LANES]  # where in the table each entry of a tile goes
+    double bound[MAX_SLOTS * LANES]
+    double weight[MAX_SLOTS * LANES]  # this and `size` are up to and with the slot
+    double size[MAX_SLOTS * LANES]
+    uint8_t live[MAX_SLOTS]
+    int32_t* key
+    # A slot is `stride` doubles. Classes: the lanes of each channel, then of the size if it is
+    # limited. Regression: the Terms of each lane.
+    double* table
+    # By slot, channel and lane: the amounts up to and with the slot. Classes reuse the table.
+    double* amounts
+
+    Mapping mapping
+    int n_lanes
+    Py_ssize_t n_slots
+    Py_ssize_t stride
+    Py_ssize_t amount_stride
+
+# Tags that make Cython compile one copy of a function for each case.
+cdef struct Gini:
+    char unused
+cdef struct Entropy:
+    char unused
+cdef struct SquaredError:
+    char unused
+cdef struct Poisson:
+    char unused
+
+ctypedef fused Criterion:
+    Gini
+    Entropy
+    SquaredError
+    Poisson
+
+
+cdef inline Py_ssize_t table_doubles(const Search* s) noexcept nogil:
+    return LANES * max(<Py_ssize_t>TABLE_LINES + 4, (TILE + 1) * (s.n_classes + 1))
+
+
+cdef Py_ssize_t room_needed(const Search* s) noexcept nogil:
+    """The Scan, its table, its amounts and its keys; `list_varying` borrows the keys' room."""
+    cdef Py_ssize_t doubles = table_doubles(s) + (MAX_SLOTS + 1) * LANES
+    return (sizeof(Scan) + 8 * doubles + 32 * s.table.n_rows + s.table.row_bytes + 512) // 64 * 64
+
+
+cdef inline double* table_room(const Search* s) noexcept nogil:
+    return <double*>(<char*>s.scan + (sizeof(Scan) + 63) // 64 * 64)
+
+
+cdef inline int32_t* key_room(const Search* s) noexcept nogil:
+    return <int32_t*>(table_room(s) + table_doubles(s) + (MAX_SLOTS + 1) * LANES)
+
+
+cdef inline const uint8_t* row_of(const Search* s, Py_ssize_t i) noexcept nogil:
+    return s.table.packed + s.entries[i].row * s.table.row_bytes
+
+
+cdef Py_ssize_t list_varying(Search* s, uint32_t* features) noexcept nogil:
+    """List the features that are not constant: those with a bit that differs from the first row."""
+    cdef uint8_t* differs = <uint8_t*>key_room(s)
+    cdef Py_ssize_t n_varying, start = 0, end = min(s.n, 16)
+    memset(differs, 0, s.table.row_bytes + 64)
+    while True:
+        while start < end:
+            mark_differences(s, start, min(start + 16, end), differs)
+            start += 16
+        n_varying = list_marked(s, differs, features)
+        if end == s.n or n_varying == s.table.n_features:
+            return n_varying
+        end = s.n
+
+
+cdef inline void mark_differences(
+    const Search* s, Py_ssize_t start, Py_ssize_t end, uint8_t* differs
+) noexcept nogil:
+    cdef Py_ssize_t i, byte = 0
+    cdef words first, marks
+    while byte < s.table.row_bytes:
+        first, marks = load_words(row_of(s, 0) + byte), load_words(differs + byte)
+        for i in range(start, end):
+            marks |= load_words(row_of(s, i) + byte) ^ first
+        store_words(differs + byte, marks)
+        byte += sizeof(words)
+
+
+cdef inline Py_ssize_t list_marked(
+    const Search* s, const uint8_t* differs, uint32_t* features
+) noexcept nogil:
+    cdef const Field* fields = s.table.fields
+    cdef Py_ssize_t feature, n = 0
+    cdef uint32_t word
+    for feature in range(s.table.n_features):
+        memcpy(&word, differs + fields[feature].byte, 4)
+        features[n] = <uint32_t>feature
+        n += word >> fields[feature].shift & fields[feature].mask != 0
+    return n
+
+
+cdef void scan(Search* s, const Lane* lanes, int n_lanes, Split* best) noexcept nogil:
+    """Replace `best` by the best cut of these lanes, if that beats it."""
+    cdef Scan* t = <Scan*>s.scan
+    cdef Py_ssize_t start
+    cdef int lane
+    t.n_lanes, t.key = n_lanes, key_room(s)
+    read_keys(s, t, lanes)
+    for lane in range(n_lanes):
+        t.gap_branch[lane] = NO_GAPS
+        if t.low[lane] == GAP_KEY and s.table.fields[lanes[lane].feature].has_gaps:
+            place_gaps(s, t, lane, lanes[lane].gap_branch)
+    choose_slots(s, t, lanes)
+    for start from 0 <= start < s.n by TILE:
+        map_tile(t, start, min(<Py_ssize_t>TILE, s.n - start))
+        if n_lanes <= LANES // 2:
+            add_tile(s, t, start, min(<Py_ssize_t>TILE, s.n - start), LANES // 2)
+        else:
+            add_tile(s, t, start, min(<Py_ssize_t>TILE, s.n - start), LANES)
+
+    if s.n_classes and s.settings.formula == LOGS:
+        score_slots(<Entropy*>NULL, s, t)
+    elif s.n_classes:
+        score_slots(<Gini*>NULL, s, t)
+    elif s.settings.formula == LOGS:
+        score_slots(<Poisson*>NULL, s, t)
+    else:
+        score_slots(<SquaredError*>NULL, s, t)
+
+    take_best_slot(s, t, lanes, best)
+    if t.mapping == SHIFTED:
+        for lane in range(n_lanes):
+            if t.shift[lane] and t.best_bound[lane] >= score_to_reach(s, best):
+                refine(s, t, lanes, lane, best)
+
+
+cdef inline void read_keys(const Search* s, Scan* t, const Lane* lanes) noexcept nogil:
+    """Unpack each entry's keys, and find their range. Spare lanes repeat the first."""
+    cdef int32_t byte[LANES]
+    cdef int32_t shift[LANES]
+    cdef int32_t mask[LANES]
+    cdef const Field* field
+    cdef const Entry* entries = s.entries
+    cdef const uint8_t* packed = s.table.packed
+    cdef int32_t* out = t.key
+    cdef keys key, low, high, shifts, masks
+    cdef Py_ssize_t i, n = s.n, row_bytes = s.table.row_bytes
+    cdef int lane
+    for lane in range(LANES):
+        field = &s.table.fields[lanes[lane if lane < t.n_lanes else 0].feature]
+        byte[lane], shift[lane], mask[lane] = field.byte, field.shift, field.mask
+    for lane from 0 <= lane < LANES by KEYS:
+        low, high = all_keys(LAST_KEY), all_keys(0)
+        shifts, masks = load_keys(shift + lane), load_keys(mask + lane)
+        for i in range(n):
+            key = load_at(packed + entries[i].row * row_bytes, byte + lane) >> shifts & masks
+            store_keys(out + i * LANES + lane, key)
+            low = pick_keys(is_above(low, key), key, low)
+            high = pick_keys(is_above(key, high), key, high)
+        store_keys(t.low + lane, low)
+        store_keys(t.high + lane, high)
+
+
+cdef void place_gaps(const Search* s, Scan* t, int lane, int gap_branch) noexcept nogil:
+    """Give a lane's gaps the key just under its values, or just over them."""
+    cdef int32_t* key = t.key + lane
+    cdef uint32_t under = LAST_KEY
+    cdef int32_t gap
+    cdef Py_ssize_t i
+    for i in range(s.n):
+        under = min(under, <uint32_t>(key[i * LANES] - 1))
+    t.gap_branch[lane] = gap_branch
+    t.low[lane] = under + gap_branch
+    t.high[lane] += gap_branch
+    gap = t.high[lane] if gap_branch else t.low[lane]
+    for i in range(s.n):
+        key[i * LANES] += gap * (key[i * LANES] == GAP_KEY)
+
+
+cdef inline void choose_slots(Search* s, Scan* t, const Lane* lanes) noexcept nogil:
+    """Decide how keys map to slots, and clear that many."""
+    cdef Py_ssize_t n_channels = s.n_sums - AMOUNTS, limit, span = 0
+    cdef int lane
+    t.stride = LANES * (n_channels + s.limited if s.n_classes else 4)
+    for lane in range(t.n_lanes):
+        span = max(span, <Py_ssize_t>(t.high[lane] - t.low[lane]))
+    if s.settings.random_cuts:
+        t.mapping, t.n_slots = RANDOM, 2
+        draw_cuts(s, t, lanes)
+    elif s.n <= min(s.settings.count_limit, <Py_ssize_t>TILE) and span >= s.n:
+        t.mapping, t.n_slots = COUNTED, s.n
+    else:
+        limit = min(s.n // 3, s.settings.max_slots * LANES // t.stride)
+        limit = max(min(limit, TABLE_LINES * LANES // t.stride), s.settings.min_slots)
+        limit = min(max(limit, s.n if s.n <= s.settings.count_limit else 0), <Py_ssize_t>MAX_SLOTS)
+        t.mapping, t.n_slots = SHIFTED, 0
+        for lane in range(LANES):
+            span = t.high[lane] - t.low[lane] if lane < t.n_lanes else 0
+            t.shift[lane] = max(0, bit_length(span) - bit_length(limit))
+            t.shift[lane] += span >> t.shift[lane] >= limit
+            t.n_slots = max(t.n_slots, (span >> t.shift[lane]) + 1)
+        for lane in range(t.n_lanes, LANES):
+            t.shift[lane] = 31
+    # The slot before the first stays empty.
+    t.table = table_room(s) + t.stride
+    memset(table_room(s), 0, (t.n_slots + 1) * t.stride * sizeof(double))
+    t.amounts = t.table if s.n_classes else table_room(s) + table_doubles(s) + LANES
+    t.amount_stride = t.stride if s.n_classes else LANES
+
+
+cdef void draw_cuts(Search* s, Scan* t, const Lane* lanes) noexcept nogil:
+    """Draw each lane's threshold, and find its key. The searches run in step, so that their cache
+    misses overlap."""
+    cdef int32_t span[LANES]
+    cdef int32_t low, high, half, longest = 0
+    cdef int lane
+    for lane in range(t.n_lanes):
+        low = t.low[lane] + (t.gap_branch[lane] == 0)
+        high = t.high[lane] - (t.gap_branch[lane] == 1)
+        t.cut[lane], span[lane] = low, high - low
+        longest = max(longest, span[lane])
+        if low < high:
+            t.threshold[lane] = random_threshold(s, lanes[lane].feature, low, high)
+        else:  # one value, and gaps
+            t.cut[lane] = t.low[lane]
+            t.threshold[lane] = INFINITY if t.gap_branch[lane] else -INFINITY
+    while longest > 1:
+        longest -= longest >> 1
+        for lane in range(t.n_lanes):
+            half = span[lane] >> 1
+            span[lane] -= half
+            t.cut[lane] += half * (
+                value_at(&s.table, lanes[lane].feature, t.cut[lane] + half) <= t.threshold[lane]
+            )
+    for lane in range(t.n_lanes, LANES):
+        t.cut[lane] = LAST_KEY
+
+
+cdef inline void map_tile(Scan* t, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    cdef const int32_t* key
+    cdef int32_t* place
+    cdef keys own, count, low, shift, stride = all_keys(<int32_t>t.stride)
+    cdef Py_ssize_t i, j
+    cdef int lane
+    for lane from 0 <= lane < LANES by KEYS:
+        key, place = t.key + start * LANES + lane, t.place + lane
+        if t.mapping == SHIFTED:
+            low, shift = load_keys(t.low + lane), load_keys(t.shift + lane)
+            for i in range(n):
+                own = load_keys(key + i * LANES)
+                store_keys(place + i * LANES, ((own - low) >> shift) * stride)
+        elif t.mapping == COUNTED:
+            for i in range(n):
+                own, count = load_keys(key + i * LANES), all_keys(0)
+                for j in range(n):
+                    count -= is_above(own, load_keys(key + j * LANES))
+                store_keys(place + i * LANES, count * stride)
+        else:
+            own = load_keys(t.cut + lane)
+            for i in range(n):
+                store_keys(place + i * LANES, is_above(load_keys(key + i * LANES), own) & stride)
+
+
+cdef inline void add_tile(
+    const Search* s, Scan* t, Py_ssize_t start, Py_ssize_t n, int n_lanes
+) noexcept nogil:
+    cdef const Entry* entries = s.entries + start
+    cdef const int32_t* place = t.place
+    cdef double* table = t.table
+    cdef double* lanes
+    cdef Terms* cell
+    cdef Terms terms
+    cdef double weight
+    cdef Py_ssize_t i
+    cdef int lane
+    if not s.n_classes:
+        for i in range(n):
+            terms = s.terms[start + i]
+            for lane in range(n_lanes):
+                cell = <Terms*>(table + <uint32_t>place[i * LANES + lane]) + lane
+                cell.weight += terms.weight
+                cell.size += terms.size
+                cell.amount += terms.amount
+                cell.score += terms.score
+        return
+    for i in range(n):
+        lanes, weight = table + s.channel[entries[i].label] * LANES, entries[i].weight
+        for lane in range(n_lanes):
+            (lanes + lane)[<uint32_t>place[i * LANES + lane]] += weight
+    if s.limited:
+        lanes = table + t.stride - LANES
+        for i in range(n):
+            weight = size_of(s, &entries[i])
+            for lane in range(n_lanes):
+                (lanes + lane)[<uint32_t>place[i * LANES + lane]] += weight
+
+
+cdef inline reals term(const Criterion* criterion, reals amount) noexcept nogil:
+    """With `finish`, the formulas of _criterion.pxd."""
+    if Criterion is Gini or Criterion is SquaredError:
+        return amount * amount
+    else:
+        return amount * log_reals(amount)
+
+
+cdef inline reals finish(
+    const Criterion* criterion, reals terms, reals amount, reals weight
+) noexcept nogil:
+    if Criterion is Gini or Criterion is SquaredError:
+        return terms / weight
+    else:
+        return terms - amount * log_reals(weight)
+
+
+cdef void score_slots(const Criterion* criterion, const Search* s, Scan* t) noexcept nogil:
+    """Find each lane's best cut after a slot, and the bound on the cuts inside each slot."""
+    cdef const double* totals = s.total + AMOUNTS
+    cdef double* cell
+    cdef reals floor = all_reals(weight_floor(s)), never = all_reals(-INFINITY)
+    cdef reals tolerance = all_reals(s.tolerance), whole_weight = all_reals(s.total[<int>WEIGHT])
+    cdef reals weight, size, amount, whole_amount, running, alone, left, right, before, score
+    cdef reals slot_number, last, to_beat, best_score, best_slot, best_bound
+    cdef Py_ssize_t slot, c, n_channels = s.n_sums - AMOUNTS, stride = t.stride
+    cdef bint limited = s.limited
+    cdef int lane
+    write_last_slots(s, t)
+    for lane from 0 <= lane < t.n_lanes by REALS:
+        weight = size = amount = before = slot_number = best_slot = all_reals(0)
+        to_beat = best_score = best_bound = never
+        last = load_reals(t.best_slot + lane)
+        for slot in range(t.n_slots):
+            if Criterion is Gini or Criterion is Entropy:
+                cell = t.table + slot * stride + lane
+                amount = left = right = all_reals(0)
+                for c in range(n_channels):
+                    running = load_reals(cell) + load_reals(cell - stride)
+                    store_reals(cell, running)
+                    amount += running
+                    left += term(criterion, running)
+                    right += term(criterion, all_reals(totals[c]) - running)
+                    cell += LANES
+                alone = amount - weight if Criterion is Gini else all_reals(0)
+                weight, whole_amount = amount, whole_weight
+                if limited:
+                    size += load_reals(cell)
+            else:
+                cell = t.table + slot * stride + 4 * lane
+                weight += load_fourths(cell)
+                amount += load_fourths(cell + 2)
+                alone, whole_amount = load_fourths(cell + 3), all_reals(totals[0])
+                store_reals(t.amounts + slot * LANES + lane, amount)
+                left, right = term(criterion, amount), term(criterion, whole_amount - amount)
+                if limited:
+                    size += load_fourths(cell + 1)
+            left = finish(criterion, left, amount, larger_reals(weight, floor))
+            right = finish(
+                criterion, right, whole_amount - amount, larger_reals(whole_weight - weight, floor)
+            )
+            store_reals(t.weight + slot * LANES + lane, weight)
+            store_reals(t.bound + slot * LANES + lane, before + right + alone)
+            best_bound = larger_reals(before + right + alone, best_bound)
+            before = left
+
+            score = pick_reals(last, slot_number, left + right, never)
+            if limited:
+                store_reals(t.size + slot * LANES + lane, size)
+                score = require(score, size, s.total[<int>SIZE], s.min_size)
+                score = require(score, weight, s.total[<int>WEIGHT], s.min_weight)
+                if Criterion is Poisson:
+                    score = require(score, amount, totals[0], rounding() * totals[0])
+            best_slot = pick_reals(score, to_beat, slot_number, best_slot)
+            best_score = pick_reals(score, to_beat, score, best_score)
+            to_beat = pick_reals(score, to_beat, score + tolerance, to_beat)
+            slot_number += 1.0
+        store_reals(t.best_score + lane, best_score)
+        store_reals(t.best_slot + lane, best_slot)
+        store_reals(t.best_bound + lane, best_bound)
+
+
+cdef inline reals require(reals score, reals left, double whole, double least) noexcept nogil:
+    """The score, or -inf where either branch has less than `least`."""
+    cdef reals right = all_reals(whole) - left
+    return pick_reals(
+        all_reals(least), pick_reals(left, right, right, left), all_reals(-INFINITY), score
+    )
+
+
+cdef inline void write_last_slots(const Search* s, Scan* t) noexcept nogil:
+    """Put in best_slot the slot of each lane's highest key, after which there is no cut."""
+    cdef int32_t last[LANES]
+    cdef keys slot, high
+    cdef Py_ssize_t i
+    cdef int lane
+    for lane from 0 <= lane < LANES by KEYS:
+        slot, high = all_keys(1), load_keys(t.high + lane)
+        if t.mapping == SHIFTED:
+            slot = (high - load_keys(t.low + lane)) >> load_keys(t.shift + lane)
+        elif t.mapping == COUNTED:
+            slot = all_keys(0)
+            for i in range(s.n):
+                slot -= is_above(high, load_keys(t.key + i * LANES + lane))
+        store_keys(last + lane, slot)
+    for lane in range(LANES):
+        t.best_slot[lane] = last[lane]
+
+
+cdef inline double score_to_reach(const Search* s, const Split* best) noexcept nogil:
+    return s.score + best.merit - s.tolerance
+
+
+cdef inline Split split_of_lane(
+    const Search* s, const Scan* t, const Lane* lanes, int lane
+) noexcept nogil:
+    cdef Split split = no_split(lanes[lane].feature, lanes[lane].order)
+    split.gap_branch, split.weight = t.gap_branch[lane], s.total[<int>WEIGHT]
+    return split
+
+
+cdef inline void take_best_slot(
+    const Search* s, const Scan* t, const Lane* lanes, Split* best
+) noexcept nogil:
+    cdef double top = t.best_score[0]
+    cdef int lane, winner = 0
+    cdef Py_ssize_t i, slot
+    cdef int32_t key = 0
+    cdef Split split
+    # Lanes ascend in order, so the first that ties with the top wins.
+    for lane in range(1, t.n_lanes):
+        top = max(top, t.best_score[lane])
+    if top < score_to_reach(s, best):
+        return
+    for lane in range(t.n_lanes - 1, -1, -1):
+        winner = lane if t.best_score[lane] >= top - s.tolerance else winner
+    split = split_of_lane(s, t, lanes, winner)
+    split.gain = split.merit = t.best_score[winner] - s.score
+    if not beats(s, &split, best):
+        return
+    slot = <Py_ssize_t>t.best_slot[winner]
+    if t.mapping == SHIFTED:
+        key = t.low[winner] + <int32_t>(((slot + 1) << t.shift[winner]) - 1)
+    elif t.mapping == COUNTED:
+        for i from winner <= i < s.n * LANES by LANES:
+            key |= t.key[i] * (t.place[i] == slot * t.stride)
+    else:
+        key, split.threshold = t.cut[winner], t.threshold[winner]
+    split.key, split.left_weight = key, t.weight[slot * LANES + winner]
+    best[0] = split
+
+
+cdef void refine(Search* s, Scan* t, const Lane* lanes, int lane, Split* best) noexcept nogil:
+    """Sweep the slots of a coarse lane that may hold a cut as good as the best."""
+    cdef const int32_t* key = t.key + lane
+    cdef uint64_t* items = s.items
+    cdef int32_t low = t.low[lane], shift = t.shift[lane]
+    cdef double needed = score_to_reach(s, best)
+    cdef Py_ssize_t i, slot, end, start = 0, n = 0
+    cdef Split split = split_of_lane(s, t, lanes, lane)
+    for slot in range(t.n_slots):
+        t.live[slot] = t.bound[slot * LANES + lane] >= needed
+    for i in range(s.n):
+        items[n] = make_item(key[i * LANES], i)
+        n += t.live[(key[i * LANES] - low) >> shift]
+    sort_items(items, n, s.spare)
+    while start < n:
+        slot, end = (<int32_t>item_key(items[start]) - low) >> shift, start + 1
+        while end < n and (<int32_t>item_key(items[end]) - low) >> shift == slot:
+            end += 1
+        if end > start + 1 and t.bound[slot * LANES + lane] >= score_to_reach(s, best):
+            sums_before(s, t, lane, slot)
+            sweep(s, items + start, end - start, s.total, &split)
+            if beats(s, &split, best):
+                best[0] = split
+        start = end
+
+
+cdef inline void sums_before(Search* s, const Scan* t, int lane, Py_ssize_t slot) noexcept nogil:
+    """Set s.left to the sums of a lane's earlier slots."""
+    cdef Py_ssize_t c
+    if slot == 0:
+        memset(s.left, 0, s.n_sums * sizeof(double))
+        return
+    s.left[<int>WEIGHT] = t.weight[(slot - 1) * LANES + lane]
+    s.left[<int>SIZE] = t.size[(slot - 1) * LANES + lane] if s.limited else 0.0
+    for c in range(s.n_sums - AMOUNTS):
+        s.left[AMOUNTS + c] = t.amounts[(slot - 1) * t.amount_stride + c * LANES + lane]
+
+
+cdef Kernels kernels
+kernels.room_needed, kernels.list_varying, kernels.scan = room_needed, list_varying, scan
+
+KERNELS = <uintptr_t>&kernels

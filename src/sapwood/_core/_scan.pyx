@@ -1,0 +1,3 @@
+"""The table scan for any processor."""
+
+include "_scan.pxi"

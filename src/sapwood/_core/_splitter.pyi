@@ -1,0 +1,3 @@
+SCAN_BUILDS: list[str]
+
+def use_scan_build(name: str) -> None: ...

@@ -1,0 +1,217 @@
+"""The best split of one node: draw features, search each in the way that suits it, and choose.
+
+_search.pxd has the glossary. A numeric feature goes to the table scan (_scan.pxi) or to the sorted
+sweep (_sweep.pyx), and a categorical one to _levels.pyx.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, log
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+
+from sapwood._core._arena cimport Arena
+from sapwood._core._criterion cimport beats, log_term, no_split, rounding
+from sapwood._core._kernels cimport LANES, Kernels
+from sapwood._core._levels cimport keep_listed, prepare_levels, search_levels
+from sapwood._core._medians cimport prepare_medians
+from sapwood._core._random cimport draw_next, random_bits
+from sapwood._core._search cimport (
+    AMOUNTS, MEDIANS, MULTIWAY_SHAPE, WEIGHT, Field, Search, Split, Terms
+)
+from sapwood._core._sparse cimport list_sparse_features, prepare_sparse
+from sapwood._core._sweep cimport search_sorted
+from sapwood._core._vector cimport vector_level
+from sapwood._core._watch cimport Stop
+
+
+cdef enum:
+    WORK_BETWEEN_CHECKS = 1 << 21  # in visits to an entry: some milliseconds
+
+# The builds of the table scan that this processor runs, the fastest last.
+SCAN_BUILDS = [
+    name for name in ["_scan", "_scan_avx2", "_scan_avx512"][:1 + vector_level()]
+    if find_spec(f"sapwood._core.{name}")
+]
+cdef Kernels chosen_kernels
+
+
+def use_scan_build(name):
+    global chosen_kernels
+    chosen_kernels = (<Kernels*><uintptr_t>import_module(f"sapwood._core.{name}").KERNELS)[0]
+
+
+use_scan_build(SCAN_BUILDS[0 if os.environ.get("SAPWOOD_PORTABLE") else len(SCAN_BUILDS) - 1])
+
+
+@cython.final
+cdef class Splitter:
+    cdef int prepare(self, Stop stop) except -1:
+        """Make room, once the fields of `search` that describe the data and settings are set."""
+        cdef Search* s = &self.search
+        cdef Py_ssize_t n = s.table.n_rows, p = s.table.n_features
+        cdef Py_ssize_t n_sums = AMOUNTS + max(s.n_classes, s.n_outputs)
+        cdef Arena arena = Arena()
+        self.arena, self.stop, self.kernels = arena, stop, chosen_kernels
+        self.features = <uint32_t*>arena.take((p + 1) * sizeof(uint32_t))
+        s.items = <uint64_t*>arena.take((2 * n + 2) * 8)
+        s.spare = <uint64_t*>arena.take((n + 1) * 8)
+        s.total = <double*>arena.take(6 * n_sums * sizeof(double))
+        s.left, s.whole, s.rest = s.total + n_sums, s.total + 2 * n_sums, s.total + 3 * n_sums
+        s.value, s.centre = s.total + 4 * n_sums, s.total + 5 * n_sums
+        s.channel = <uint32_t*>arena.take(2 * n_sums * sizeof(uint32_t))
+        s.class_of = s.channel + n_sums
+        if not s.n_classes:
+            s.terms = <Terms*>arena.take((n + n % 2) * sizeof(Terms))
+        if s.settings.gain_ratio:
+            self.candidates = <Split*>arena.take(p * sizeof(Split))
+        if s.settings.formula == MEDIANS:
+            prepare_medians(s, arena)
+        if s.table.packed == NULL:
+            prepare_sparse(s, arena)
+        else:
+            prepare_levels(s, arena)
+            s.scan = arena.take(self.kernels.room_needed(s))
+        self.can_scan = (
+            s.table.packed != NULL and s.n_outputs == 1 and s.settings.formula != MEDIANS
+            and not s.settings.gain_ratio and not s.settings.c45 and s.settings.max_slots > 0
+        )
+        return 0
+
+    cdef int find_split(self, Split* best) except -1 nogil:
+        """Search the node that `search` summarises. Constant features do not count towards
+        max_features, and more are drawn while none has given a split."""
+        cdef Search* s = &self.search
+        cdef Py_ssize_t n_listed, n_drawn = 0, n_searched = 0, wanted = s.settings.max_features
+        cdef uint32_t feature
+        if s.table.packed != NULL:
+            n_listed = self.kernels.list_varying(s, self.features)
+        else:
+            n_listed = list_sparse_features(s, self.features)
+        self.spend(s.n + s.table.n_features // 8)
+        if s.n == 2 and s.table.packed != NULL and not s.settings.gain_ratio:
+            wanted = 1  # every split of two entries is the same
+        best[0] = no_split(0, 0)
+        while n_drawn < n_listed and best.merit == -INFINITY:
+            while n_drawn < n_listed and n_searched < wanted:
+                if s.settings.shuffle:
+                    feature = draw_next(&s.random, self.features, n_drawn, n_listed)
+                else:
+                    feature = self.features[n_drawn]
+                n_drawn += 1
+                if s.settings.gain_ratio:
+                    self.candidates[n_searched] = no_split(feature, 0)
+                # Two orders for each feature: one for each side that its gaps can take.
+                n_searched += self.try_feature(
+                    feature, 2 * (n_drawn if s.settings.shuffle else feature),
+                    &self.candidates[n_searched] if s.settings.gain_ratio else best,
+                )
+            self.scan_lanes(best)
+            if s.settings.gain_ratio:
+                self.choose_by_ratio(n_searched, best)
+            wanted += s.settings.max_features
+        return 0
+
+    cdef int try_feature(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil:
+        """Offer the feature's best split to `best`, now or with its lanes. 1 if it varies."""
+        cdef Search* s = &self.search
+        cdef const Field* field = &s.table.fields[feature]
+        cdef Split split
+        if (
+            self.can_scan and s.n > 2 and not field.n_levels
+            and not (field.has_gaps and s.settings.fractional)
+            and not (s.monotone != NULL and s.monotone[feature])
+        ):
+            if field.has_gaps and s.settings.random_cuts:
+                return self.add_lane(feature, order, random_bits(&s.random) & 1, best)
+            self.add_lane(feature, order, 1, best)
+            return self.add_lane(feature, order + 1, 0, best) if field.has_gaps else 1
+
+        self.spend(4 * s.n * s.n_outputs if s.table.packed != NULL else 256)
+        split = no_split(feature, order)
+        if field.n_levels:
+            search_levels(s, &split)
+        elif not search_sorted(s, &split):
+            return 0
+        elif s.settings.mdl_correction and split.n_cuts:
+            # Release 8 charges a cut the information that it takes to name it.
+            split.gain -= log(split.n_cuts)
+            split.merit = split.gain if split.gain > s.tolerance else -INFINITY
+        if beats(s, &split, best):
+            best[0] = split
+            if field.n_levels:
+                keep_listed(s, best)
+        return 1
+
+    cdef int add_lane(
+        self, uint32_t feature, Py_ssize_t order, int gap_branch, Split* best
+    ) except -1 nogil:
+        self.lanes[self.n_lanes].feature = feature
+        self.lanes[self.n_lanes].order = order
+        self.lanes[self.n_lanes].gap_branch = gap_branch
+        self.n_lanes += 1
+        if self.n_lanes == LANES:
+            self.scan_lanes(best)
+        return 1
+
+    cdef int scan_lanes(self, Split* best) except -1 nogil:
+        cdef int n_lanes = self.n_lanes
+        if n_lanes:
+            self.n_lanes = 0
+            self.kernels.scan(&self.search, self.lanes, n_lanes, best)
+            self.spend(self.search.n + 32)
+        return 0
+
+    cdef int spend(self, Py_ssize_t work) except -1 nogil:
+        self.work += work
+        if self.work > WORK_BETWEEN_CHECKS:
+            self.work = 0
+            self.stop.check()
+        return 0
+
+    cdef void choose_by_ratio(self, Py_ssize_t n, Split* best) noexcept nogil:
+        """C4.5's rule: the best gain ratio among the splits of at least average gain."""
+        cdef Search* s = &self.search
+        cdef Split* split
+        cdef double ratio, gains = 0, best_ratio = 0 if s.settings.c45 else -INFINITY
+        cdef double tie = 1e-6 if s.settings.c45 else 1000 * rounding()
+        cdef double slack = 1e-3 * s.total[<int>WEIGHT] * log(2) if s.settings.c45 else s.tolerance
+        cdef Py_ssize_t i, n_averaged = 0
+        for i in range(n):
+            split = &self.candidates[i]
+            if split.merit > -INFINITY and (
+                self.all_many_levelled or not has_many_levels(s, split.feature)
+            ):
+                gains += split.merit
+                n_averaged += 1
+        for i in range(n if n_averaged else 0):
+            split = &self.candidates[i]
+            if split.merit < gains / n_averaged - slack:
+                continue
+            ratio = split.merit / max(split_information(s, split), s.tolerance)
+            if ratio > best_ratio + tie or (ratio >= best_ratio - tie and split.order < best.order):
+                best_ratio, best[0] = ratio, split[0]
+        if best.n_listed:  # s.listed holds the keys of a later feature
+            search_again(s, best)
+
+
+cdef bint has_many_levels(const Search* s, uint32_t feature) noexcept nogil:
+    """Whether C4.5 leaves the feature's gain out of the average."""
+    return s.settings.c45 and s.table.fields[feature].n_levels >= 0.3 * s.root_weight - 1e-6 > 0
+
+
+cdef double split_information(const Search* s, const Split* split) noexcept nogil:
+    """The cost of telling the branches apart, with the gaps that take them all as one more."""
+    cdef double weight = s.total[<int>WEIGHT], known = split.information
+    if not (s.table.fields[split.feature].n_levels and s.settings.shape == MULTIWAY_SHAPE):
+        known = -log_term(split.left_weight, weight)
+        known -= log_term(split.weight - split.left_weight, weight)
+    return known - log_term(weight - split.weight, weight)
+
+
+cdef void search_again(Search* s, Split* split) noexcept nogil:
+    split[0] = no_split(split.feature, split.order)
+    search_levels(s, split)
+    keep_listed(s, split)

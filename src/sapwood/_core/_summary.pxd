@@ -1,0 +1,4 @@
+from sapwood._core._search cimport Search
+
+
+cdef bint summarise(Search* s) noexcept nogil

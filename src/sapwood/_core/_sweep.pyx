@@ -1,0 +1,176 @@
+"""The textbook search of a numeric feature: sort the entries, and try every cut in turn.
+
+It serves every criterion and constraint. The table scan reaches the same cuts sooner where it can.
+"""
+
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from sapwood._core._criterion cimport (
+    add_entry, add_sums, beats, can_cut, cut_score, score_of, set_sums
+)
+from sapwood._core._medians cimport Prefixes, cost_prefixes
+from sapwood._core._random cimport random_bits
+from sapwood._core._search cimport (
+    EVERY_BRANCH, GAP_KEY, LAST_KEY, MEDIANS, WEIGHT, Column, Search, Split, key_at,
+    value_at
+)
+from sapwood._core._sort cimport item_key, make_item, sort_items
+from sapwood._core._sparse cimport column_of, stored_items
+
+
+cdef bint search_sorted(Search* s, Split* best) noexcept nogil:
+    """Fill in `best`, a no_split, with its feature's best cut. Return whether it varies."""
+    cdef Py_ssize_t i, n_gaps = 0, n = load_items(s, best.feature)
+    cdef uint64_t* items = s.items
+    cdef double min_size = s.min_size
+    cdef int gap_sides = 3  # bit b is set if gaps may take branch b
+    cdef Split other
+    if not varies(items, n):
+        return False
+    if s.settings.random_cuts:
+        gap_sides = cut_at_random(s, items, n, best)
+    sort_items(items, n, s.spare)
+    if s.table.fields[best.feature].has_gaps:
+        while item_key(items[n_gaps]) == GAP_KEY:
+            n_gaps += 1
+
+    if s.settings.fractional or not n_gaps:
+        set_sums(s, s.left, NULL)
+        for i in range(n_gaps):
+            add_entry(s, s.left, <uint32_t>items[i])
+            best.gap_branch = EVERY_BRANCH
+        set_sums(s, s.whole, s.total)
+        add_sums(s, s.whole, s.left, -1)
+        if s.settings.mdl_correction:
+            s.min_size = max(min_size, min(25.0, 0.1 * s.whole[<int>WEIGHT] / s.n_classes) - 1e-6)
+        set_sums(s, s.left, NULL)
+        sweep(s, items + n_gaps, n - n_gaps, s.whole, best)
+        s.min_size = min_size
+        return True
+
+    # Sweep once with the gaps after every value, and once with them before.
+    other = best[0]
+    if gap_sides & 2:
+        for i in range(n_gaps):
+            items[n + i] = make_item(LAST_KEY, <uint32_t>items[i])
+        best.gap_branch = 1
+        set_sums(s, s.left, NULL)
+        sweep(s, items + n_gaps, n, s.total, best)
+    if gap_sides & 1:
+        other.gap_branch, other.order = 0, other.order + 1
+        set_sums(s, s.left, NULL)
+        sweep(s, items, n, s.total, &other)
+        if beats(s, &other, best):
+            best[0] = other
+    return True
+
+
+cdef Py_ssize_t load_items(Search* s, uint32_t feature) noexcept nogil:
+    """One item for each entry. In a sparse column one item, at position s.n and with the sums
+    s.rest, stands for all the zeros."""
+    cdef Py_ssize_t i, n
+    cdef Column column
+    if s.table.packed != NULL or s.settings.formula == MEDIANS:
+        column = column_of(s, feature)
+        for i in range(s.n):
+            s.items[i] = make_item(key_at(column, s.entries[i].row), i)
+        return s.n
+    n = stored_items(s, feature, s.items)
+    if n == 0 or n == s.n:
+        return n
+    set_sums(s, s.left, NULL)
+    for i in range(n):
+        add_entry(s, s.left, <uint32_t>s.items[i])
+    set_sums(s, s.rest, s.total)
+    add_sums(s, s.rest, s.left, -1)
+    s.items[n] = make_item(s.table.fields[feature].zero_key, s.n)
+    return n + 1
+
+
+cdef inline bint varies(const uint64_t* items, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        if item_key(items[i]) != item_key(items[0]):
+            return True
+    return False
+
+
+cdef int cut_at_random(Search* s, uint64_t* items, Py_ssize_t n, Split* split) noexcept nogil:
+    """Draw a threshold, and give the values on each side one key, so that only that cut is left.
+    Return the side drawn for the gaps, as a bit."""
+    cdef uint32_t key, low = LAST_KEY, high = 0, below = 0
+    cdef uint32_t first_known = s.table.fields[split.feature].has_gaps
+    cdef Py_ssize_t i
+    for i in range(n):
+        key = item_key(items[i])
+        low, high = min(low, key if key >= first_known else LAST_KEY), max(high, key)
+    if low == high:
+        return 2  # one value, and gaps
+    split.threshold = random_threshold(s, split.feature, low, high)
+    for i in range(n):
+        key = item_key(items[i])
+        if key > below and value_at(&s.table, split.feature, key) <= split.threshold:
+            below = key
+    for i in range(n):
+        key = item_key(items[i])
+        if key >= first_known:
+            items[i] = make_item(below + (key > below), <uint32_t>items[i])
+    return 1 << (random_bits(&s.random) & 1)
+
+
+cdef void sweep(
+    Search* s, const uint64_t* items, Py_ssize_t n, const double* whole, Split* best
+) noexcept nogil:
+    """Move sorted items into s.left one by one, and keep in `best` any better cut between them."""
+    cdef int32_t direction = s.monotone[best.feature] if s.monotone != NULL else 0
+    cdef Prefixes* p = cost_prefixes(s, items, n) if s.settings.formula == MEDIANS else NULL
+    cdef double unsplit = s.score if whole == s.total else score_of(s, whole, NULL)
+    cdef double gain, middle = NAN, a, b
+    cdef uint32_t key, next_key
+    cdef Py_ssize_t i
+    for i in range(n - 1):
+        if <uint32_t>items[i] < s.n:
+            add_entry(s, s.left, <uint32_t>items[i])
+        else:
+            add_sums(s, s.left, s.rest, 1)
+        key, next_key = item_key(items[i]), item_key(items[i + 1])
+        if key == next_key or not can_cut(s, s.left, whole):
+            continue
+        if best.threshold == best.threshold and parts_gaps(s, best.feature, key, next_key):
+            continue
+        best.n_cuts += 1
+        if p != NULL:
+            gain = p.left_cost[n] - p.left_cost[i + 1] - p.right_cost[n - i - 1]
+        else:
+            gain = cut_score(s, s.left, whole) - unsplit
+        if gain <= best.merit + s.tolerance:
+            continue
+        if direction:
+            if p != NULL:
+                a, b = p.left_median[i + 1], p.right_median[n - i - 1]
+            else:
+                a, b = branch_value(s, s.left, NULL), branch_value(s, whole, s.left)
+            if direction * (b - a) < 0 or min(a, b) < s.lower or max(a, b) > s.upper:
+                continue
+            middle = a / 2 + b / 2
+        best.gain = best.merit = gain
+        best.key, best.middle = key, middle
+        best.weight, best.left_weight = whole[<int>WEIGHT], s.left[<int>WEIGHT]
+
+
+cdef inline bint parts_gaps(
+    const Search* s, uint32_t feature, uint32_t key, uint32_t next_key
+) noexcept nogil:
+    return next_key == LAST_KEY or (key == GAP_KEY and s.table.fields[feature].has_gaps)
+
+
+cdef inline double branch_value(
+    const Search* s, const double* sums, const double* less
+) noexcept nogil:
+    """What a monotonic constraint orders: the mean, or the share of the second class."""
+    cdef Py_ssize_t c = s.n_sums - 1
+    cdef double amount = sums[c], weight = sums[<int>WEIGHT]
+    if less != NULL:
+        amount, weight = amount - less[c], weight - less[<int>WEIGHT]
+    return amount / weight + (0.0 if s.n_classes else s.centre[0])

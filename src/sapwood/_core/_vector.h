@@ -1,0 +1,73 @@
+/* The vector types of the table scan, as wide as the instruction set being compiled for.
+   Arithmetic on them uses the ordinary operators. Without GNU vectors they are plain scalars. */
+
+#include <stdint.h>
+#include <string.h>
+
+#if !defined(__GNUC__) || defined(SAPWOOD_NO_VECTORS)
+#define REALS 1
+#define KEYS 1
+typedef double reals;
+typedef uint64_t words;
+typedef int32_t keys;
+#define pick_reals(a, b, x, y) ((a) > (b) ? (x) : (y))
+#define is_above(a, b) (-(keys)((a) > (b)))
+#define LANE(v, i) (v)
+#define prefetch(address) ((void)(address))
+#else
+#if defined(__AVX512F__)
+#define REALS 8
+#elif defined(__AVX2__)
+#define REALS 4
+#else
+#define REALS 2
+#endif
+#define KEYS (REALS == 2 ? 4 : 8)
+typedef double reals __attribute__((vector_size(8 * REALS)));
+typedef uint64_t words __attribute__((vector_size(8 * REALS)));
+typedef int32_t keys __attribute__((vector_size(4 * KEYS)));
+#define pick_reals(a, b, x, y) \
+    ((reals)(((words)((a) > (b)) & (words)(x)) | (~(words)((a) > (b)) & (words)(y))))
+#define is_above(a, b) ((a) > (b))
+#define LANE(v, i) ((v)[i])
+#define prefetch(address) __builtin_prefetch(address)
+#endif
+
+#define VECTOR_ACCESS(type) \
+    static inline type load_##type(const void *p) { type v; memcpy(&v, p, sizeof v); return v; } \
+    static inline void store_##type(void *p, type v) { memcpy(p, &v, sizeof v); }
+VECTOR_ACCESS(reals)
+VECTOR_ACCESS(words)
+VECTOR_ACCESS(keys)
+
+#define all_reals(x) ((double)(x) - load_reals(ZEROS))
+#define all_keys(x) ((int32_t)(x) + load_keys(ZEROS))
+static const double ZEROS[8] = {0};
+
+static inline words bits_of(reals v) { return load_words(&v); }
+static inline reals from_bits(words v) { return load_reals(&v); }
+
+/* Every fourth double. */
+static inline reals load_fourths(const double *p) {
+    reals v = all_reals(0);
+    for (int i = 0; i < REALS; i++) LANE(v, i) = p[4 * i];
+    return v;
+}
+
+/* The 32 bits at each of some byte offsets. */
+static inline keys load_at(const uint8_t *row, const int32_t *offsets) {
+    keys v = all_keys(0);
+    for (int i = 0; i < KEYS; i++) { int32_t x; memcpy(&x, row + offsets[i], 4); LANE(v, i) = x; }
+    return v;
+}
+
+/* 2 if this processor and system run the AVX-512 build, 1 for AVX2, else 0. */
+static inline int vector_level(void) {
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return 0;
+    return 1 + (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")
+                && __builtin_cpu_supports("avx512bw"));
+#else
+    return 0;
+#endif
+}
