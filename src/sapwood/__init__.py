@@ -1,1 +1,54 @@
-"""Decision trees and random forests with exact splits."""
+"""Decision trees and random forests with exact splits at histogram speed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._storage import load
+    from .comparison import Comparison, compare
+    from .forest import (
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
+    from .render import export_graphviz, export_rules, export_svg, export_text, plot_tree
+    from .tree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+
+__all__ = [
+    "C45Classifier",
+    "Comparison",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "compare",
+    "export_graphviz",
+    "export_rules",
+    "export_svg",
+    "export_text",
+    "load",
+    "plot_tree",
+]
+
+_MODULES = ("tree", "forest", "render", "_storage", "comparison")
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `sapwood --help` does not wait for scikit-learn."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    for module in _MODULES if name in __all__ else ():
+        if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+            globals()[name] = found
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

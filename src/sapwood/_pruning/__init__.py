@@ -3,9 +3,12 @@
 from ._alpha_search import choose_alpha_cv, choose_alpha_oob
 from ._c45 import collapse, pessimistic
 from ._impurity import collapse_alphas, cost_complexity, merge_leaves, pruning_path
+from ._plan import BY_VALIDATION, Pruning
 from ._validation import pre_prune, reduced_error
 
 __all__ = [
+    "BY_VALIDATION",
+    "Pruning",
     "choose_alpha_cv",
     "choose_alpha_oob",
     "collapse",

@@ -31,7 +31,7 @@ def choose_alpha_cv(
     rows: Rows,
     target: Target,
     missing: str,
-    grow: Callable[[Ints], Nodes],
+    grow: Callable[[Ints, Stop], Nodes],
     rule: str,
     random_state: int,
     n_threads: int,
@@ -49,7 +49,7 @@ def choose_alpha_cv(
     fold = deal_folds(rows, target, random_state)
 
     def score(number: int, stop: Stop) -> Floats:
-        tree = grow(np.flatnonzero((fold >= 0) & (fold != number)))
+        tree = grow(np.flatnonzero((fold >= 0) & (fold != number)), stop)
         routes = make_routes(tree, missing, sample, stop)
         sweep = Sweep(routes, collapse_steps(tree, trials), len(trials))
         return sweep.sum_losses(np.flatnonzero(fold == number))

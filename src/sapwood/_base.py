@@ -1,0 +1,220 @@
+"""What all estimators do with a fitted model: predict, explain, save."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from . import _importance, _shap, _storage
+from ._files import write_atomically
+from ._growth import Nursery
+from ._model import Model
+from ._nodes import Floats
+from ._parameters import ClassParameters, GrowthParameters, with_parameters
+from ._predict import Predictor
+from ._pruning import Pruning
+from ._schema import Matrix
+from ._settings import growth_settings, read_monotone
+from ._table import refuse_infinity
+from ._threads import count_threads
+from ._training import Training
+
+Value = TypeVar("Value")
+
+
+@with_parameters
+class Estimator(MultiOutputMixin, GrowthParameters):
+    """One or more trees. `fit` sets every fitted attribute in one last step, or none."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _storage.to_state(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _storage.from_state(self, state)
+
+    @property
+    def _fitted(self) -> Model:
+        try:
+            return vars(self)["_model"]  # type: ignore[no-any-return]
+        except KeyError:
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} is not fitted yet. Call `fit` first.") from None
+
+    def _set_fit(self, model: Model, **attributes: Any) -> None:
+        """Replace an earlier fit."""
+        stale = [name for name in vars(self) if _storage.is_saved(name)]
+        kept = {name: value for name, value in vars(self).items() if name not in stale}
+        self.__dict__ = kept | attributes | {"_model": model, "_cache": {}}
+
+    def _cached(self, make: Callable[[Model], Value]) -> Value:
+        """`make(model)`, which is called once for each fit."""
+        model, cache = self._fitted, self.__dict__.setdefault("_cache", {})
+        if make not in cache:
+            cache[make] = make(model)
+        return cache[make]  # type: ignore[no-any-return]
+
+    def _draw_seeds(self, count: int) -> list[int]:
+        seeds: list[int] = (
+            check_random_state(self.random_state)
+            .randint(2**32, size=count, dtype=np.int64)
+            .tolist()
+        )
+        return seeds
+
+    def _open_nursery(self, training: Training, **rules: bool) -> Nursery:
+        schema, target, rows = training.schema, training.target, training.rows
+        n_rows = int(np.count_nonzero(rows.weight))
+        return Nursery(
+            schema,
+            target,
+            rows,
+            growth_settings(self, target, n_rows, len(schema.columns), **rules),
+            read_monotone(self, schema, target),
+            Pruning.of(self, target, training.validation),
+            count_threads(self.n_jobs),
+        )
+
+    def _encode(self, X: Any) -> Matrix:
+        """X for the code that does not look for infinity itself."""
+        matrix = self._fitted.schema.encode(X)
+        refuse_infinity(matrix, self._fitted.schema)
+        return matrix
+
+    def _mean(self, X: Any) -> Floats:
+        return self._cached(Predictor).mean(self._fitted.schema.encode(X), self.n_jobs)
+
+    def _leaves(self, X: Any) -> NDArray[np.intp]:
+        return self._cached(Predictor).leaves(self._fitted.schema.encode(X), self.n_jobs)
+
+    def _by_output(self, values: Floats) -> Any:
+        """Values, along the last axis, in the shape that users expect."""
+        raise NotImplementedError
+
+    def _decide(self, values: Floats) -> NDArray[Any]:
+        """The prediction that each row of values stands for."""
+        raise NotImplementedError
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """The class or number for each row of X: a table, or one row as a dict.
+
+        `check_input` is accepted as in scikit-learn. Input is always checked.
+        """
+        return self._decide(self._mean(X))
+
+    def shap_values(self, X: Any) -> Any:
+        """Each feature's part in each prediction, by exact path-dependent TreeSHAP.
+
+        The shape is (rows, features), with a last axis for classes or for several outputs. With
+        `expected_value_`, a row's values add up to its prediction or its probabilities.
+        """
+        values = _shap.shap_values(self._fitted, self._encode(X), count_threads(self.n_jobs))
+        return self._by_output(values)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file for `sapwood.load`. If that fails, an older file is left whole."""
+        self._fitted  # noqa: B018
+        write_atomically(path, _storage.dumps(self))
+
+    @property
+    def expected_value_(self) -> Any:
+        """The prediction when no feature is known, which `shap_values` start from."""
+        return self._by_output(self._cached(_shap.expected_value).copy())
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the fall in impurity."""
+        return self._cached(_importance.impurity_importances).copy()
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self._fitted.schema.named:
+            raise AttributeError("The training table had no column names.")
+        return np.array(self._fitted.schema.names, object)
+
+    @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Which features are categories, or None if none is."""
+        mask = self._fitted.schema.n_levels > 0
+        return mask if mask.any() else None
+
+    @property
+    def n_outputs_(self) -> int:
+        return self._fitted.target.n_outputs
+
+
+@with_parameters
+class Classifier(ClassifierMixin, ClassParameters, Estimator):
+    """An estimator of classes. With several outputs, what is per class comes as a list."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _split_outputs(self, values: Floats) -> list[Floats]:
+        classes = self._fitted.target.classes
+        if len(classes) == 1:
+            return [values]
+        return np.split(values, np.cumsum([len(labels) for labels in classes[:-1]]), axis=-1)
+
+    def _by_output(self, values: Floats) -> Any:
+        return _unwrap(self._split_outputs(values))
+
+    def _decide(self, values: Floats) -> NDArray[Any]:
+        pairs = zip(self._fitted.target.classes, self._split_outputs(values), strict=True)
+        chosen: list[NDArray[Any]] = [labels[shares.argmax(axis=1)] for labels, shares in pairs]
+        if len(chosen) == 1:
+            return chosen[0]
+        alike = len({column.dtype.kind for column in chosen}) == 1
+        return np.stack(chosen, axis=1, dtype=None if alike else object)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """The probability of each of `classes_` for each row of X."""
+        return self._by_output(self._mean(X))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return self._by_output(np.log(self._mean(X)))
+
+    @property
+    def classes_(self) -> Any:
+        return _unwrap(list(self._fitted.target.classes))
+
+    @property
+    def n_classes_(self) -> Any:
+        return _unwrap([len(labels) for labels in self._fitted.target.classes])
+
+
+@with_parameters
+class Regressor(RegressorMixin, Estimator):
+    """An estimator of numbers."""
+
+    def _by_output(self, values: Floats) -> Any:
+        return values[..., 0][()] if values.shape[-1] == 1 else values
+
+    def _decide(self, values: Floats) -> NDArray[Any]:
+        return values[:, 0] if values.shape[1] == 1 else values
+
+
+def _unwrap(per_output: list[Any]) -> Any:
+    return per_output[0] if len(per_output) == 1 else per_output

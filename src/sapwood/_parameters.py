@@ -1,0 +1,287 @@
+"""Every estimator parameter, with its default, its check and its documentation.
+
+An estimator inherits the groups that apply to it, and may declare a parameter again to change the
+default.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import Field, dataclass, field, fields
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+Class = TypeVar("Class", bound=type)
+
+
+class Form(NamedTuple):
+    """One kind of value that a parameter takes."""
+
+    words: str
+    fits: Callable[[Any], bool]
+
+
+def one_of(*choices: str | None) -> Form:
+    return Form(
+        ", ".join(map(repr, choices)),
+        lambda value: isinstance(value, str | None) and value in choices,
+    )
+
+
+def whole(lowest: int) -> Form:
+    words = f"an integer from {lowest}"
+    return Form(words, lambda value: isinstance(value, Integral) and int(value) >= lowest)
+
+
+def number(interval: str, words: str = "a number") -> Form:
+    """`interval` is as in mathematics, such as "(0, 1]"."""
+    low, high = map(float, interval[1:-1].split(","))
+
+    def fits(value: Any) -> bool:
+        if not isinstance(value, Real) or (words == "a share" and isinstance(value, Integral)):
+            return False
+        ends = [low] * (interval[0] == "[") + [high] * (interval[-1] == "]")
+        return low < float(value) < high or float(value) in ends
+
+    return Form(f"{words} in {interval}", fits)
+
+
+NONE = one_of(None)
+FLAG = Form("True, False", lambda value: isinstance(value, Integral | np.bool_) and value in (0, 1))
+SIZE = number("[0, inf)")
+LIST = Form("a list", lambda value: np.iterable(value) and not isinstance(value, str | Mapping))
+DICT = Form("a dict", lambda value: isinstance(value, Mapping))
+SEED = Form("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+
+
+def parameter(default: Any, forms: list[Form], doc: str, *, kw_only: bool = True) -> Any:
+    return field(default=default, kw_only=kw_only, metadata={"forms": forms, "doc": doc})
+
+
+@cache
+def _declarations(cls: type) -> dict[str, Mapping[str, Any]]:
+    """The forms and the text of each parameter, from the nearest class that gives them."""
+    found: dict[str, Mapping[str, Any]] = {}
+    for base in reversed(cls.__mro__):
+        own: dict[str, Field[Any]] = vars(base).get("__dataclass_fields__", {})
+        found |= {name: item.metadata for name, item in own.items() if item.metadata}
+    return found
+
+
+def _in_words(forms: list[Form]) -> str:
+    return ", ".join(form.words for form in forms)
+
+
+def check_parameters(estimator: Any) -> None:
+    for name, declared in _declarations(type(estimator)).items():
+        value = getattr(estimator, name)
+        if not any(form.fits(value) for form in declared["forms"]):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be one of: "
+                f"{_in_words(declared['forms'])}. Got {value!r}."
+            )
+
+
+def _describe(cls: Any) -> Iterator[str]:
+    for item in sorted(fields(cls), key=lambda item: bool(item.kw_only)):
+        declared = _declarations(cls)[item.name]
+        yield f"{item.name} : {_in_words(declared['forms'])}; default={item.default!r}"
+        yield textwrap.fill(declared["doc"], 88, initial_indent="    ", subsequent_indent="    ")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_parameters(cls: Class) -> Class:
+    """Give a class the `__init__` of its parameters, and list them in its docstring."""
+    summary, _, rest = (cls.__doc__ or "").partition("\n")
+    dataclass(kw_only=True, repr=False, eq=False)(cls)
+    listing = "\n".join(["Parameters", "----------", *_describe(cls)])
+    cls.__doc__ = f"{summary}\n{textwrap.dedent(rest)}\n{listing}\n"
+    return cls
+
+
+@with_parameters
+class GrowthParameters(BaseEstimator):
+    """The parameters of all estimators."""
+
+    criterion: str = parameter(
+        "squared_error",
+        [one_of("squared_error", "friedman_mse", "absolute_error", "poisson")],
+        "What a split lowers. 'friedman_mse' chooses the same splits as 'squared_error'.",
+    )
+    max_depth: int | None = parameter(None, [whole(1), NONE], "The most tests on a path.")
+    min_samples_split: int | float = parameter(
+        2,
+        [whole(2), number("(0, 1]", "a share")],
+        "The fewest rows in a node that is split, as a count or a share of all rows.",
+    )
+    min_samples_leaf: int | float = parameter(
+        1,
+        [whole(1), number("(0, 1)", "a share")],
+        "The fewest rows in a branch that has any. C4.5 asks it of two branches, by weight.",
+    )
+    min_weight_fraction_leaf: float = parameter(
+        0.0, [number("[0, 0.5]")], "The least share of all weight in a branch that has any."
+    )
+    max_features: int | float | str | None = parameter(
+        None,
+        [whole(1), number("(0, 1]", "a share"), one_of("sqrt", "log2", None)],
+        "How many features are drawn for each split. Those constant in the node do not count.",
+    )
+    max_leaf_nodes: int | None = parameter(
+        None, [whole(2), NONE], "Grow the best split first, up to this many leaves."
+    )
+    min_impurity_decrease: float = parameter(
+        0.0, [SIZE], "The least fall in impurity, times the node's share of all weight."
+    )
+    min_gain: float = parameter(0.0, [SIZE], "The least fall in impurity within the node.")
+    categorical_features: ArrayLike | None = parameter(
+        "from_dtype",
+        [one_of("from_dtype", None), LIST],
+        "The names, positions or mask of columns to read as categories. Text and category "
+        "columns always are.",
+    )
+    categorical_split: str = parameter(
+        "subset",
+        [one_of("subset", "multiway", "one_vs_rest")],
+        "Split a category into two sets of levels, a branch per level, or one level and the rest.",
+    )
+    categorical_penalty: float = parameter(
+        0.0,
+        [SIZE],
+        "When features compete, take this many times the gain expected by chance from a "
+        "categorical split, so that columns of many levels do not win by noise.",
+    )
+    missing: str = parameter(
+        "learn",
+        [one_of("learn", "fractional", "blend")],
+        "'learn' sends gaps down the branch that scores best. 'fractional' sends them down all, "
+        "by the branches' weights. 'blend' trains so too, and predicts by the branches' counts.",
+    )
+    monotonic_cst: ArrayLike | None = parameter(
+        None,
+        [LIST, DICT, NONE],
+        "For each feature, or by name: 1 if the prediction may only rise with it, -1 if it may "
+        "only fall, else 0. For two classes, the prediction is the second's probability.",
+    )
+    pruning: str | None = parameter(
+        None,
+        [one_of(None, "pre", "reduced_error", "pessimistic", "merge")],
+        "How each grown tree is cut back, before `ccp_alpha` acts.",
+    )
+    validation_fraction: float = parameter(
+        1 / 3,
+        [number("(0, 1)")],
+        "The share of rows held out for 'pre' and 'reduced_error' if `fit` gets no `X_val`.",
+    )
+    merge_threshold: float = parameter(
+        0.1, [SIZE], "'merge' joins sibling leaves if their impurity rises by less than this."
+    )
+    n_jobs: int | None = parameter(
+        None,
+        [Form("an integer but 0", lambda value: isinstance(value, Integral) and value != 0), NONE],
+        "How many cores to use, as in joblib; -1 for all. It never changes the result.",
+    )
+    random_state: int | np.random.RandomState | None = parameter(
+        None, [whole(0), SEED, NONE], "Fixes every random draw."
+    )
+
+
+@with_parameters
+class ClassParameters:
+    """The parameters of classifiers."""
+
+    criterion: str = parameter(
+        "gini",
+        [one_of("gini", "entropy", "log_loss", "gain_ratio")],
+        "What a split lowers. 'log_loss' is 'entropy'. 'gain_ratio' takes, of the features with "
+        "at least average gain in entropy, that with the best ratio to the split's own entropy.",
+    )
+    class_weight: Mapping[Any, float] | list[Mapping[Any, float]] | str | None = parameter(
+        None,
+        [DICT, LIST, one_of("balanced", "balanced_subsample", None)],
+        "Weights by class, or a list of those by output. 'balanced' gives all classes one total "
+        "weight; 'balanced_subsample' does so within each tree's rows.",
+    )
+    confidence: float = parameter(
+        0.25, [number("(0, 0.5]")], "The level of 'pessimistic' pruning. Lower prunes more."
+    )
+    subtree_raising: bool = parameter(
+        True, [FLAG], "Whether 'pessimistic' pruning may put a node's largest branch in its place."
+    )
+
+
+@with_parameters
+class TreeParameters:
+    """The parameters of single trees."""
+
+    splitter: str = parameter(
+        "best", [one_of("best", "random")], "Try every cut of a feature, or one at random."
+    )
+    ccp_alpha: float | str = parameter(
+        0.0,
+        [number("[0, inf]"), one_of("cv", "1se")],
+        "The price of a leaf in cost-complexity pruning. 'cv' takes the best in cross-validation, "
+        "and '1se' the highest within a standard error of that.",
+    )
+
+
+@with_parameters
+class C45Parameters:
+    """The steps of C4.5 release 8 that the textbook algorithm lacks."""
+
+    mdl_correction: bool = parameter(
+        True,
+        [FLAG],
+        "Charge a numeric cut the bits that it takes to name it, and keep it off the extremes.",
+    )
+    collapse: bool = parameter(
+        True, [FLAG], "Make a leaf of each subtree that saves no training errors."
+    )
+
+
+@with_parameters
+class ForestParameters:
+    """The parameters of forests."""
+
+    n_estimators: int = parameter(100, [whole(1)], "The number of trees.", kw_only=False)
+    bootstrap: bool | str = parameter(
+        True,
+        [FLAG, one_of("balanced")],
+        "Whether each tree's rows are drawn with replacement. 'balanced' draws from every class "
+        "as many as the smallest has.",
+    )
+    max_samples: int | float | None = parameter(
+        None,
+        [whole(1), number("(0, inf)", "a share"), NONE],
+        "How many rows each tree draws, as a count or a share. With bootstrap=False they are "
+        "drawn without replacement.",
+    )
+    oob_score: bool | Callable[..., float] = parameter(
+        False,
+        [FLAG, Form("a function", callable)],
+        "Score each row with the trees that did not draw it, by `score` or by `metric(y, pred)`.",
+    )
+    ccp_alpha: float | str = parameter(
+        0.0,
+        [number("[0, inf]"), one_of("oob")],
+        "The price of a leaf in cost-complexity pruning. 'oob' takes the best out of bag.",
+    )
+    warm_start: bool = parameter(
+        False, [FLAG], "Whether `fit` keeps the trees that it has, and adds to them."
+    )
+    verbose: int = parameter(0, [whole(0), FLAG], "Whether `fit` shows a progress bar.")
+
+
+@with_parameters
+class QuantileParameters:
+    """The parameters of regression forests."""
+
+    quantiles: bool = parameter(
+        False, [FLAG], "Keep each leaf's training targets, for `predict_quantiles`."
+    )

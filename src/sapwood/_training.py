@@ -1,0 +1,128 @@
+"""From the arguments of `fit` to checked and encoded rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from . import _targets
+from ._model import Model, Rows, Target
+from ._nodes import Floats
+from ._pruning import BY_VALIDATION
+from ._schema import Matrix, Schema
+from ._settings import IMPURITIES
+from ._table import check_size, refuse_infinity
+
+
+@dataclass(frozen=True)
+class Training:
+    schema: Schema
+    target: Target
+    #: All rows of X. Those held out for validation have weight 0.
+    rows: Rows
+    validation: Rows | None
+
+
+def read_training(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    validation: tuple[Any, Any],
+    seed: int,
+    earlier: Model | None = None,
+) -> Training:
+    """Trees that join an `earlier` model take its columns and classes."""
+    check_size(getattr(X, "shape", ()))
+    impurity = IMPURITIES.get(estimator.criterion, estimator.criterion)
+    if earlier:
+        target, encoded = earlier.target, _targets.encode_target(earlier.target, y)
+        if (target.impurity, earlier.missing) != (impurity, estimator.missing):
+            raise ValueError("With warm_start, criterion and missing must stay as they were.")
+        if target.classes and (encoded < 0).any():
+            raise ValueError("With warm_start, y must have no class that the first fit lacked.")
+    else:
+        columns = _targets.read_columns(y)
+        if is_classifier(estimator):
+            classes, encoded = _targets.learn_classes(columns)
+        else:
+            classes, encoded = (), _targets.read_numbers(columns)
+        target = Target(impurity, len(columns), classes)
+    weight = _weigh(estimator, target, encoded, sample_weight)
+    if (
+        impurity == "poisson"
+        and len(weight)
+        and (encoded.min() < 0 or not (weight @ encoded).all())
+    ):
+        raise ValueError("criterion='poisson' needs y with no negative value and a positive sum.")
+
+    if earlier:
+        schema, matrix = earlier.schema, earlier.schema.encode(X)
+    else:
+        present = None if weight.all() else weight > 0
+        if present is not None and hasattr(X, "shape"):
+            _check_lengths(X, encoded)
+        schema, matrix = Schema.learn(X, estimator.categorical_features, present)
+    _check_lengths(matrix, encoded)
+    training = Training(schema, target, Rows(matrix, encoded, weight), None)
+    return _add_validation(estimator, training, *validation, seed)
+
+
+def read_rows(
+    estimator: Any, schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any = None
+) -> Rows:
+    """More rows in the terms of a model, weighted as the estimator weighs them."""
+    matrix, encoded = schema.encode(X), _targets.encode_target(target, y)
+    _check_lengths(matrix, encoded)
+    refuse_infinity(matrix, schema)
+    return Rows(matrix, encoded, _weigh(estimator, target, encoded, sample_weight))
+
+
+def _check_lengths(matrix: Matrix, y: NDArray[Any]) -> None:
+    if matrix.shape[0] != len(y):
+        raise ValueError(f"X has {matrix.shape[0]} rows, but y has {len(y)}.")
+
+
+def _weigh(estimator: Any, target: Target, y: NDArray[Any], sample_weight: Any) -> Floats:
+    weight = _targets.read_weights(sample_weight, len(y))
+    class_weight = getattr(estimator, "class_weight", None)
+    if class_weight is None or not len(y):
+        return weight
+    if not isinstance(class_weight, str):
+        return _targets.bound_weights(weight * _targets.class_factors(class_weight, target, y))
+    return weight * _targets.balancing_factors(y + 1, weight)
+
+
+def _add_validation(
+    estimator: Any, training: Training, X_val: Any, y_val: Any, seed: int
+) -> Training:
+    if (X_val is None) != (y_val is None):
+        raise ValueError("Pass both X_val and y_val, or neither.")
+    if estimator.pruning not in BY_VALIDATION:
+        if X_val is not None:
+            raise ValueError("X_val and y_val serve only pruning='pre' and 'reduced_error'.")
+        return training
+    if X_val is not None:
+        given = read_rows(estimator, training.schema, training.target, X_val, y_val)
+        return replace(training, validation=given)
+    rows = training.rows
+    held = _hold_out(rows, training.target, estimator.validation_fraction, seed)
+    kept = replace(rows, weight=np.where(held, 0.0, rows.weight))
+    return replace(training, rows=kept, validation=rows.take(np.flatnonzero(held)))
+
+
+def _hold_out(rows: Rows, target: Target, share: float, seed: int) -> NDArray[np.bool_]:
+    """Mark rows at even steps through a shuffle by class. Each class keeps a row to train on."""
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(rows.weight))
+    stratum = rows.y[:, 0] if target.classes else np.zeros(len(rows.y))
+    order = order[np.argsort(stratum[order], kind="stable")]
+    due = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
+    _, first, size = np.unique(stratum[order], return_index=True, return_counts=True)
+    due[first[np.add.reduceat(due, first, dtype=np.int64) == size]] = False
+    held = np.zeros(len(rows.y), bool)
+    held[order[due]] = True
+    return held

@@ -1,0 +1,270 @@
+"""Random forests and extremely randomised trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_matrix, hstack
+from sklearn.base import is_classifier
+from sklearn.metrics import r2_score
+from sklearn.utils import Bunch
+
+from . import _importance, _quantiles
+from ._base import Classifier, Estimator, Regressor
+from ._model import Model, Rows
+from ._nodes import Floats
+from ._parameters import ForestParameters, QuantileParameters, check_parameters, with_parameters
+from ._predict import Predictor
+from ._pruning import Pruning, choose_alpha_oob
+from ._sampling import Bags, Sampling
+from ._threads import count_threads, map_threads
+from ._training import read_rows, read_training
+from ._tree_arrays import TreeArrays
+from ._workers import grow_forest
+from .tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
+
+__all__ = [
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+]
+
+
+@with_parameters
+class BaseForest(ForestParameters, Estimator):
+    """What all forests do."""
+
+    _splitter: ClassVar[str] = "best"
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Grow the trees.
+
+        X is an array, a sparse matrix or a data frame, and may have gaps. Rows are drawn uniformly,
+        and weights act in the criterion. `X_val` and `y_val` are the validation rows of
+        pruning="pre" and "reduced_error".
+        """
+        check_parameters(self)
+        earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
+        kept = earlier.trees if earlier else ()
+        if self.n_estimators < len(kept):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to the {len(kept)} "
+                "trees that warm_start keeps."
+            )
+        seed, *seeds = self._draw_seeds(1 + self.n_estimators)
+        del seeds[: len(kept)]
+        training = read_training(self, X, y, sample_weight, (X_val, y_val), seed, earlier)
+        sampling = Sampling.plan(training.rows, training.target, self.bootstrap, self.max_samples)
+        bags = Bags.join(
+            vars(self).get("_bags") if earlier else Bags(sampling, ()), sampling, seeds
+        )
+        self._check_bags(bags)
+
+        nursery = self._open_nursery(training, shuffle=True, random_cuts=self._splitter == "random")
+        balanced = getattr(self, "class_weight", None) == "balanced_subsample"
+        n_jobs, max_features = count_threads(self.n_jobs), nursery.settings["max_features"]
+        trees = grow_forest(nursery, seeds, sampling, balanced, n_jobs, bool(self.verbose))
+        del nursery
+        model = Model(training.schema, training.target, (*kept, *trees), self.missing)
+        fitted = {"_bags": bags, "ccp_alpha_": self.ccp_alpha, "max_features_": max_features}
+        if bags and self.ccp_alpha == "oob":
+            fitted["ccp_alpha_"] = alpha = choose_alpha_oob(model, training.rows, bags.draw, n_jobs)
+            prune = Pruning(model.target, model.missing, alpha).apply
+            pruned = map_threads(lambda tree, _: prune(tree), model.trees, n_jobs)
+            model = replace(model, trees=tuple(pruned))
+        if bags and self.oob_score:
+            fitted |= self._score_out_of_bag(model, training.rows, bags)
+        if bags and getattr(self, "quantiles", False):
+            store = _quantiles.index_targets(model, training.rows, bags.draw, n_jobs)
+            fitted["_quantile_store"] = store
+        self._set_fit(model, **fitted)
+        return self
+
+    def _check_bags(self, bags: Bags | None) -> None:
+        needs_left_out = self.oob_score or self.ccp_alpha == "oob"
+        if bags is None and (needs_left_out or getattr(self, "quantiles", False)):
+            raise ValueError(
+                "With warm_start, oob_score, ccp_alpha='oob' and quantiles need the same rows and "
+                "the same sampling in every fit."
+            )
+        if bags and needs_left_out and bags.sampling.takes_all:
+            raise ValueError(
+                "Out of bag estimation needs rows that a tree leaves out. Set bootstrap=True, or "
+                "max_samples under the number of rows."
+            )
+
+    def _score_out_of_bag(self, model: Model, rows: Rows, bags: Bags) -> dict[str, Any]:
+        """Rows that no tree left out get NaN and, like rows without weight, are not scored."""
+        values = Predictor(model).mean_out_of_bag(rows.matrix, bags.draw, self.n_jobs)
+        scored = ~np.isnan(values[:, 0]) & (rows.weight > 0)
+        truth, predicted, classes = rows.y[scored], values[scored], model.target.classes
+        if classes:
+            sizes = np.array([len(labels) for labels in classes])
+            shares = np.zeros((len(values), sizes.max(), len(sizes)))
+            shares.swapaxes(1, 2)[:, np.arange(sizes.max()) < sizes[:, None]] = values
+            values, predicted = shares, shares[scored].argmax(axis=1)
+        if callable(self.oob_score):
+            metric = self.oob_score
+        else:
+            metric = _share_all_right if classes else r2_score
+        if classes and callable(self.oob_score):
+            truth, predicted = (
+                np.column_stack([c[codes] for c, codes in zip(classes, table.T, strict=True)])
+                for table in (truth, predicted)
+            )
+        if model.target.n_outputs == 1:
+            values, truth, predicted = values[..., 0], truth[:, 0], predicted[:, 0]
+        score = float(metric(truth, predicted)) if scored.any() else np.nan
+        return {
+            "oob_score_": score,
+            f"oob_{'decision_function' if classes else 'prediction'}_": values,
+        }
+
+    @property
+    def _known_bags(self) -> Bags:
+        self._fitted  # noqa: B018
+        bags: Bags | None = vars(self).get("_bags")
+        if bags is None:
+            raise AttributeError("The trees were grown on different rows, under warm_start.")
+        return bags
+
+    def oob_permutation_importance(
+        self, X: Any, y: Any, sample_weight: Any = None, random_state: int = 0
+    ) -> Bunch:
+        """How much each tree's out-of-bag loss rises when a feature is shuffled.
+
+        Pass the rows that `fit` was given, in their order. The result has `importances_mean` and
+        its standard error over the trees, `importances_se`.
+        """
+        model, bags = self._fitted, self._known_bags
+        rows = read_rows(self, model.schema, model.target, X, y, sample_weight)
+        if len(rows.y) != bags.sampling.n_rows:
+            raise ValueError(
+                f"Pass the {bags.sampling.n_rows} rows that the forest was fitted on, in their "
+                f"order. X has {len(rows.y)}."
+            )
+        n_threads = count_threads(self.n_jobs)
+        return _importance.oob_permutation_importance(
+            model, rows, bags.draw, random_state, n_threads
+        )
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """The leaf that each row reaches in each tree, of shape (rows, trees)."""
+        return self._leaves(X)
+
+    def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.intp]]:
+        """The trees' decision paths side by side, and the column at which each starts."""
+        model, leaves = self._fitted, self._leaves(X)
+        paths = map_threads(
+            lambda i, _: TreeArrays(replace(model, trees=(model.trees[i],))).paths_to(leaves[:, i]),
+            range(len(model.trees)),
+            count_threads(self.n_jobs),
+        )
+        return hstack(paths, "csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+
+    @property
+    def estimator_(self) -> BaseTree:
+        """An unfitted tree with the forest's parameters."""
+        self._fitted  # noqa: B018
+        tree = DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
+        shared = {name: getattr(self, name) for name in tree.get_params() if hasattr(self, name)}
+        own = {"splitter": self._splitter, "ccp_alpha": vars(self).get("ccp_alpha_", 0.0)}
+        return tree.set_params(**shared | own | {"n_jobs": None})  # type: ignore[no-any-return]
+
+    @property
+    def estimators_(self) -> list[BaseTree]:
+        """The trees, as estimators that share the forest's arrays."""
+        model, cache = self._fitted, self.__dict__.setdefault("_cache", {})
+        if "estimators" not in cache:
+            template = self.estimator_
+            make = partial(type(template), **template.get_params())
+            fitted = {name: vars(self).get(name) for name in ("ccp_alpha_", "max_features_")}
+            members = [make() for _ in model.trees]
+            for member, tree in zip(members, model.trees, strict=True):
+                member._set_fit(replace(model, trees=(tree,)), **fitted)
+            cache["estimators"] = members
+        return list(cache["estimators"])
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.intp]]:
+        """The rows that each tree drew, in ascending order and with repeats."""
+        bags = self._known_bags
+        rows = np.arange(bags.sampling.n_rows)
+        return [np.repeat(rows, bags.draw(i)) for i in range(len(bags.seeds))]
+
+    def __len__(self) -> int:
+        return len(self._fitted.trees)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[BaseTree]:
+        return iter(self.estimators_)
+
+
+def _share_all_right(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
+    return float((truth == predicted).reshape(len(truth), -1).all(axis=1).mean())
+
+
+@with_parameters
+class ForestClassifier(Classifier, BaseForest):
+    """A forest that averages its trees' class shares."""
+
+    max_features: int | float | str | None = "sqrt"
+    categorical_penalty: float = 1.0
+
+
+@with_parameters
+class ForestRegressor(QuantileParameters, Regressor, BaseForest):
+    """A forest that averages its trees' predictions."""
+
+    max_features: int | float | str | None = 1.0
+    categorical_penalty: float = 1.0
+
+    def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
+        """Quantiles of the target for each row, by Meinshausen's weights; one column for each `q`.
+
+        The forest must have been fitted with `quantiles=True`.
+        """
+        matrix, store = self._encode(X), vars(self).get("_quantile_store")
+        if store is None:
+            raise ValueError("predict_quantiles needs a forest fitted with quantiles=True.")
+        n_threads = count_threads(self.n_jobs)
+        return _quantiles.predict_quantiles(self._fitted, store, matrix, q, n_threads)
+
+
+@with_parameters
+class RandomForestClassifier(ForestClassifier):
+    """A random forest of classification trees with exact splits."""
+
+
+@with_parameters
+class RandomForestRegressor(ForestRegressor):
+    """A random forest of regression trees with exact splits."""
+
+
+@with_parameters
+class ExtraTreesClassifier(ForestClassifier):
+    """Extremely randomised classification trees: each feature offers one random cut."""
+
+    bootstrap: bool | str = False
+    _splitter: ClassVar[str] = "random"
+
+
+@with_parameters
+class ExtraTreesRegressor(ForestRegressor):
+    """Extremely randomised regression trees: each feature offers one random cut."""
+
+    bootstrap: bool | str = False
+    _splitter: ClassVar[str] = "random"

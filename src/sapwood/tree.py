@@ -1,0 +1,207 @@
+"""Single trees: CART, ID3 and C4.5, as presets of one engine."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from sklearn.base import clone
+from sklearn.utils import Bunch
+
+from ._base import Classifier, Estimator, Regressor
+from ._core._watch import Stop
+from ._model import Model
+from ._nodes import Ints, Nodes, compact, expand
+from ._parameters import C45Parameters, TreeParameters, check_parameters, with_parameters
+from ._pruning import BY_VALIDATION, Pruning, choose_alpha_cv, cost_complexity, pruning_path
+from ._threads import count_threads
+from ._training import Training, read_rows, read_training
+from ._tree_arrays import TreeArrays
+from .render import export_graphviz, export_svg, export_text, plot_tree
+
+__all__ = [
+    "C45Classifier",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ID3Classifier",
+    "export_graphviz",
+    "export_text",
+    "plot_tree",
+]
+
+
+@with_parameters
+class BaseTree(TreeParameters, Estimator):
+    """What all single trees do."""
+
+    def _rules(self) -> dict[str, bool]:
+        return {"random_cuts": True, "shuffle": True} if self.splitter == "random" else {}
+
+    def _read(self, *arguments: Any) -> Training:
+        return read_training(self, *arguments)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Grow and prune the tree.
+
+        X is an array, a sparse matrix or a data frame, and may have gaps. `X_val` and `y_val` are
+        the validation rows of pruning="pre" and "reduced_error". `check_input` is accepted as in
+        scikit-learn; input is always checked.
+        """
+        check_parameters(self)
+        (seed,), n_threads = self._draw_seeds(1), count_threads(self.n_jobs)
+        training = self._read(X, y, sample_weight, (X_val, y_val), seed)
+        nursery, target = self._open_nursery(training, **self._rules()), training.target
+        tree = nursery.grow_together(seed, n_threads)
+        fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": nursery.settings["max_features"]}
+
+        def grow_fold(rows: Ints, stop: Stop) -> Nodes:
+            draws = np.bincount(rows, minlength=len(training.rows.y)).astype(np.uint32)
+            return expand(nursery.grow(seed, stop, draws), target)
+
+        if isinstance(self.ccp_alpha, str):
+            nodes = expand(tree, target)
+            alpha, curve = choose_alpha_cv(
+                nodes,
+                training.rows,
+                target,
+                self.missing,
+                grow_fold,
+                self.ccp_alpha,
+                seed,
+                n_threads,
+            )
+            tree = compact(cost_complexity(nodes, alpha), target)
+            fitted |= {"ccp_alpha_": alpha, "ccp_cv_": curve}
+        self._set_fit(Model(training.schema, target, (tree,), self.missing), **fitted)
+        return self
+
+    def prune(
+        self,
+        pruning: str | None = None,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        ccp_alpha: float = 0.0,
+        **parameters: Any,
+    ) -> Self:
+        """A pruned copy of this fitted tree, without a refit.
+
+        For "pre" and "reduced_error", X and y are the validation rows. For "pessimistic" they are
+        the training rows, which only subtree raising needs. `parameters` may set `confidence`,
+        `subtree_raising` and `merge_threshold`.
+        """
+        model = self._fitted
+        for name in parameters.keys() - {"confidence", "subtree_raising", "merge_threshold"}:
+            raise TypeError(f"prune() got an unexpected keyword argument {name!r}")
+        if isinstance(ccp_alpha, str):
+            raise ValueError(f"ccp_alpha={ccp_alpha!r} needs a new fit. Give prune() a number.")
+        pruned: Self = clone(self).set_params(pruning=pruning, ccp_alpha=ccp_alpha, **parameters)
+        check_parameters(pruned)
+        rows = None
+        if X is not None:
+            rows = read_rows(self, model.schema, model.target, X, y, sample_weight)
+        plan = replace(Pruning.of(pruned, model.target, rows), collapses=False)
+        if rows is None and pruning in BY_VALIDATION:
+            raise ValueError(f"prune({pruning!r}) needs validation rows X and y.")
+        if rows is None and plan.raising:
+            raise ValueError(
+                "Subtree raising needs the training X and y, or subtree_raising=False."
+            )
+        alpha = max(ccp_alpha, vars(self).get("ccp_alpha_", 0.0))
+        pruned.set_params(pruning=pruning or self.pruning, ccp_alpha=alpha)
+        pruned._set_fit(
+            replace(model, trees=(plan.apply(model.trees[0], rows),)),
+            ccp_alpha_=alpha,
+            max_features_=vars(self).get("max_features_"),
+        )
+        return pruned
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The `ccp_alphas` at which a tree on these rows changes, and its leaves' `impurities`."""
+        model = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
+        alphas, impurities = pruning_path(expand(model.trees[0], model.target))
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
+        """The leaf that each row reaches. A gap that follows every branch takes the heaviest."""
+        return self._leaves(X)[:, 0]
+
+    def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
+        """For each row, 1 at every node on the way to the leaf of `apply`."""
+        return self.tree_.paths_to(self.apply(X))
+
+    def get_depth(self) -> int:
+        """The most tests on a path."""
+        return self.tree_.max_depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves, with those that no training row reached."""
+        return len(self._fitted.trees[0].leaf_weight)
+
+    @property
+    def tree_(self) -> TreeArrays:
+        """The nodes as read-only arrays, under scikit-learn's names."""
+        return self._cached(TreeArrays)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows a fitted tree as its picture."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)  # type: ignore[no-any-return]
+        return {"text/plain": repr(self), "text/html": export_svg(self)}
+
+
+@with_parameters
+class DecisionTreeClassifier(Classifier, BaseTree):
+    """A CART classification tree with exact splits."""
+
+
+@with_parameters
+class DecisionTreeRegressor(Regressor, BaseTree):
+    """A CART regression tree with exact splits."""
+
+
+@with_parameters
+class ID3Classifier(Classifier, BaseTree):
+    """Quinlan's ID3: information gain, and a branch for each level."""
+
+    criterion: str = "entropy"
+    categorical_split: str = "multiway"
+    missing: str = "fractional"
+    min_gain: float = 1e-6
+
+
+@with_parameters
+class C45Classifier(C45Parameters, Classifier, BaseTree):
+    """Quinlan's C4.5, release 8: gain ratio, fractional rows and pessimistic pruning.
+
+    Weights count as rows. If they average under 1, they are first scaled to average 1.
+    """
+
+    criterion: str = "gain_ratio"
+    categorical_split: str = "multiway"
+    missing: str = "fractional"
+    min_samples_leaf: int | float = 2
+    pruning: str | None = "pessimistic"
+
+    def _rules(self) -> dict[str, bool]:
+        in_bits = self.criterion != "gini"
+        return super()._rules() | {"c45": True, "mdl_correction": self.mdl_correction and in_bits}
+
+    def _read(self, *arguments: Any) -> Training:
+        training = super()._read(*arguments)
+        weight = training.rows.weight
+        mean = weight.sum() / np.count_nonzero(weight)
+        return replace(training, rows=replace(training.rows, weight=weight / min(mean, 1.0)))
