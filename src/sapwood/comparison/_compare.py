@@ -1,0 +1,131 @@
+"""`compare`: the models that take part, and the run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from tqdm import tqdm
+
+from ..forest import BaseForest, RandomForestClassifier, RandomForestRegressor
+from ..tree import (
+    BaseTree,
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+)
+from ._problem import infer_task, pose, refitting
+from ._result import Comparison
+from ._trial import run_trial
+
+BASELINE = "Baseline"
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    estimators: Mapping[str, Any] | Iterable[Any] | None = None,
+    task: str | None = None,
+    cv: Any = None,
+    categorical_features: Any = "from_dtype",
+    n_jobs: int | None = -1,
+    random_state: Any = 0,
+    verbose: bool = False,
+    details: bool = False,
+) -> Comparison:
+    """Score single trees and a forest on the same folds, and say whether the forest is worth it.
+
+    Parameters
+    ----------
+    X, y
+        Any table that the estimators take, and one target column.
+    estimators : dict of name to estimator, or list of estimators, optional
+        Models to score in place of the usual ones. They are cloned and keep their own parameters.
+        A baseline is always added.
+    task : "classification" or "regression", optional
+        By default that of `estimators`, or else `infer_task(y)`.
+    cv : int, float, splitter or iterable of (train, test), optional
+        A number of folds, a share of rows to hold out, or your own folds. By default 5 folds,
+        repeated 3 times up to 2,000 rows, and above 20,000 rows one hold-out of a quarter.
+    categorical_features, n_jobs
+        Passed to the usual models.
+    random_state : int, RandomState or None
+        Seeds the folds and the usual models.
+    verbose : bool
+        Show a progress bar on standard error.
+    details : bool
+        Fit the models that the report draws now, not when it is first saved. The result then no
+        longer refers to `X`.
+    """
+    models = {} if estimators is None else _named(estimators)
+    if task is None:
+        first = next(iter(models.values()), None)
+        known = "classification" if models and is_classifier(first) else "regression"
+        task = known if models else infer_task(y)
+    problem = pose(X, y, task, cv, random_state)
+    classify = task == "classification"
+    for name, model in models.items():
+        if not (is_classifier if classify else is_regressor)(model):
+            raise ValueError(f"The task is {task}, which the estimator {name!r} is not made for.")
+    models = models or _usual_models(
+        classify,
+        categorical_features=categorical_features,
+        n_jobs=n_jobs,
+        random_state=random_state,
+    )
+
+    if own := [model for model in models.values() if isinstance(model, BaseTree | BaseForest)]:
+        # A fault in X is named by its row in the whole table, not by its row in a fold.
+        stump = DecisionTreeRegressor(max_depth=1, categorical_features=own[0].categorical_features)
+        stump.fit(X, np.zeros(len(problem.y)))
+
+    n_fits = (1 + len(models)) * len(problem.folds) + details
+    with tqdm(total=n_fits, unit="fit", disable=not verbose, leave=False) as bar, refitting():
+        dummy = DummyClassifier() if classify else DummyRegressor()
+        trials = [replace(run_trial(BASELINE, dummy, problem, bar.update), role="baseline")]
+        for name, model in models.items():
+            bar.set_description(name)
+            trials.append(run_trial(name, model, problem, bar.update))
+        result = Comparison(problem, trials)
+        if details:
+            bar.set_description("Report")
+            result._gather_details()
+    return result
+
+
+def _usual_models(classify: bool, **shared: Any) -> dict[str, Any]:
+    cart = DecisionTreeClassifier if classify else DecisionTreeRegressor
+    forest = RandomForestClassifier if classify else RandomForestRegressor
+    classic = {"ID3": ID3Classifier(**shared), "C4.5": C45Classifier(**shared)} if classify else {}
+    return {
+        **classic,
+        "Full CART": cart(**shared),
+        "Pruned CART": cart(ccp_alpha="cv", **shared),
+        "Random forest": forest(**shared),
+    }
+
+
+def _named(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
+    """The user's estimators under distinct names; those in a list go by their class."""
+    if hasattr(estimators, "fit"):
+        estimators = [estimators]
+    pairs = estimators.items() if isinstance(estimators, Mapping) else estimators
+    models: dict[str, Any] = {}
+    for item in pairs:
+        name, model = item if isinstance(item, tuple) else (type(item).__name__, item)
+        if isinstance(model, type) or not hasattr(model, "fit"):
+            raise TypeError(f"estimators must hold estimator objects, not {model!r}.")
+        distinct, number = str(name), 1
+        while distinct in models or distinct == BASELINE:
+            number += 1
+            distinct = f"{name} {number}"
+        models[distinct] = model
+    if not models:
+        raise ValueError("estimators is empty. Leave it out to compare the usual models.")
+    return models

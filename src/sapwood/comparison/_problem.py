@@ -1,0 +1,156 @@
+"""The table, its target, and the folds that every model is scored on."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state
+
+from .._nodes import Ints
+from .._schema.frames import open_frame
+
+Fold = tuple[Ints, Ints]
+
+N_FOLDS = 5
+REPEATS, REPEAT_UP_TO = 3, 2_000
+HOLD_OUT, HOLD_OUT_ABOVE = 0.25, 20_000
+MAX_NUMBERED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    X: Any
+    n_columns: int
+    y: NDArray[Any]
+    #: The name of y, if it has one.
+    target: str | None
+    #: The sorted labels; empty for regression.
+    classes: NDArray[Any]
+    folds: list[Fold]
+    #: How the folds were made, in words.
+    method: str
+
+    def rows(self, index: Ints) -> Any:
+        return _take(self.X, index)
+
+    def encode(self, y: Any) -> NDArray[Any]:
+        """Labels as class numbers; a regression target as floats."""
+        return np.searchsorted(self.classes, y) if len(self.classes) else np.asarray(y, float)
+
+    @property
+    def held_out(self) -> Ints:
+        """The rows that the folds score, fold after fold."""
+        return np.concatenate([test for _, test in self.folds])
+
+
+@contextmanager
+def refitting() -> Iterator[None]:
+    """`compare` reads the whole table once; later fits need not repeat what it said."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Column .* was left out", UserWarning)
+        yield
+
+
+def infer_task(y: Any) -> str:
+    """Guess "classification" or "regression".
+
+    Text, categories and booleans are classes. So are two whole numbers, or up to 20 that each come
+    three times on average.
+    """
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and series.dtype in (nw.Categorical, nw.Enum):
+        return "classification"
+    values = _read_target(y)
+    if values.dtype.kind not in "iuf":
+        return "classification"
+    distinct = np.unique(values)
+    few = len(distinct) <= max(2, min(MAX_NUMBERED_CLASSES, len(values) // 3))
+    return "classification" if few and (distinct % 1 == 0).all() else "regression"
+
+
+def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
+    """Check the target and deal the folds."""
+    if task not in ("classification", "regression"):
+        raise ValueError(f"task must be 'classification' or 'regression', not {task!r}.")
+    name = getattr(y, "name", None)
+    y = _read_target(y)
+    n_rows, n_columns = X.shape if sparse.issparse(X) else open_frame(X).shape
+    if n_rows != len(y):
+        raise ValueError(f"X has {n_rows} rows, but y has {len(y)}.")
+    if task == "regression" and y.dtype.kind not in "biuf":
+        raise ValueError(f"Regression needs numbers, but the target holds {str(y[0])!r}.")
+    distinct, strata = np.unique(y, return_inverse=True)
+    if len(distinct) < 2:
+        raise ValueError("The target needs at least two different values to compare models on.")
+    if task == "classification" and len(distinct) > max(MAX_NUMBERED_CLASSES, len(y) / 2):
+        raise ValueError(
+            f"The target has {len(distinct)} different values in {len(y)} rows, too many for "
+            "classes. If it is a quantity, give it as numbers and set the task to regression."
+        )
+    if task == "regression":
+        distinct, strata = distinct[:0], np.zeros_like(strata)
+
+    if cv is None or isinstance(cv, Real):
+        folds, method = _deal(strata, cv, check_random_state(random_state))
+    else:
+        rows = np.arange(len(y))
+        folds = [(rows[train], rows[test]) for train, test in check_cv(cv).split(X, y)]
+        method = "the given split" if len(folds) == 1 else f"the {len(folds)} given folds"
+    if not folds or not all(len(train) and len(test) for train, test in folds):
+        raise ValueError(f"cv must leave every fold some of the {len(y)} rows on either side.")
+    problem = Problem(X, n_columns, y, str(name) if name else None, distinct, folds, method)
+    scored = y[problem.held_out]
+    if len(scored) < 2 or (task == "regression" and (scored == scored[0]).all()):
+        raise ValueError("The held-out rows all have the same target. Let cv hold out more rows.")
+    return problem
+
+
+def _take(X: Any, index: Ints) -> Any:
+    """Some rows of a table or column, in its own type."""
+    if sparse.issparse(X):
+        return X.tocsr()[index]
+    if isinstance(X, Mapping):
+        return {name: _take(column, index) for name, column in X.items()}
+    if isinstance(X, Sequence):
+        return [X[i] for i in index]
+    frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    return X[index] if frame is X else frame[index].to_native()
+
+
+def _deal(strata: Ints, cv: Any, random: np.random.RandomState) -> tuple[list[Fold], str]:
+    """Shuffle each class and deal the rows out in turn, which works for a class of any size."""
+    n, repeats = len(strata), 1
+    if cv is None:
+        cv = HOLD_OUT if n > HOLD_OUT_ABOVE else min(N_FOLDS, n)
+        repeats = REPEATS if n <= REPEAT_UP_TO else 1
+    if isinstance(cv, Integral) and 2 <= int(cv) <= n:
+        seats, tested = np.arange(n) % int(cv), range(int(cv))
+        method = f"{cv}-fold cross-validation" + f", repeated {repeats} times" * (repeats > 1)
+    elif 0 < cv < 1:
+        seats, tested = np.diff((np.arange(n + 1) * cv).astype(np.int64)), range(1, 2)
+        method = f"one hold-out of {seats.sum():,} rows"
+    else:
+        raise ValueError(
+            f"cv must be a number of folds from 2 to the {n} rows, a share to hold out between "
+            f"0 and 1, or a splitter, not {cv!r}."
+        )
+    folds = []
+    for _ in range(repeats):
+        seat = np.empty(n, np.int64)
+        seat[np.lexsort((random.permutation(n), strata))] = seats
+        folds += [(np.flatnonzero(seat != k), np.flatnonzero(seat == k)) for k in tested]
+    return folds, method
+
+
+def _read_target(y: Any) -> NDArray[Any]:
+    return np.asarray(y)
