@@ -307,3 +307,11 @@ def test_an_altered_schema_is_refused(change):
     data["columns"][0] |= change
     with pytest.raises(ValueError, match="olumn"):
         Schema.from_json(data)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["b", "a"])])
+def test_a_level_that_comes_late_is_found(dtype):
+    _, matrix = Schema.learn(
+        pl.DataFrame({"g": pl.Series(["b"] * 5000 + [None, "a"], dtype=dtype)})
+    )
+    assert_array_equal(matrix[-3:, 0], [1, nan, 0])

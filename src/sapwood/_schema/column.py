@@ -6,7 +6,7 @@ import datetime as dt
 import math
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any
@@ -92,7 +92,7 @@ class Column:
         kind = "date" if is_date else middle.kind
         return cls(name, kind, origin=middle.nanoseconds // SECOND, zoned=middle.zoned)
 
-    @cached_property
+    @property
     def is_plain(self) -> bool:
         """Whether a number is its own encoding."""
         return self.kind in ("number", "boolean") and not self.origin
@@ -114,7 +114,8 @@ class Column:
             used[series.codes] = True
             table = np.full(len(used), np.nan, np.float32 if self.is_narrow else np.float64)
             table[used] = [self.encode_cell(series.cells[i]) for i in np.flatnonzero(used).tolist()]
-            return table[series.codes]
+            encoded: NDArray[Any] = table[series.codes]
+            return encoded
         values = series.values
         if series.kind != "number":
             seconds, rest = np.divmod(values, max(SECOND // series.tick, 1))
@@ -194,8 +195,8 @@ class Column:
             and all(type(value) is types.get(key) for key, value in data.items())
         ):
             raise ValueError("A column of the schema has missing, unknown or mistyped fields.")
-        column = cls(**data | {"levels": tuple(data.get("levels", ()))})
-        levels = column.levels
+        levels = tuple(data.get("levels", ()))
+        column = replace(cls(**data), levels=levels)
         if not (
             column.kind in (*QUANTITIES, "category", "ignored")
             and abs(column.origin) <= (2**1023 if column.kind == "number" else 2**63)

@@ -155,7 +155,7 @@ def _adapt(X: Any) -> Frame:
     if isinstance(X, np.ndarray):
         if X.dtype.names:
             return ColumnsFrame({name: X[name] for name in X.dtype.names})
-        return ArrayFrame(X if np.ma.is_masked(X) else np.asarray(X))  # type: ignore[no-untyped-call]
+        return ArrayFrame(X if np.ma.is_masked(X) else np.asarray(X))
     if is_pandas_dataframe(X):
         return PandasFrame(X)
     if isinstance(X, Mapping):

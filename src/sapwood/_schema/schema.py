@@ -83,6 +83,8 @@ class Schema:
                 narrow = ~((block >= EXACT // 2) | (block <= -EXACT // 2)).any(axis=0)
                 if not narrow.all():
                     group, block = np.compress(narrow, group).tolist(), block[:, narrow]
+            if not group:
+                continue
             columns.update(
                 zip(group, _plain_columns([names[j] for j in group], dtype), strict=True)
             )
@@ -268,5 +270,7 @@ def _assemble(parts: list[_Part], n_rows: int, n_columns: int) -> Matrix:
         return np.require(parts[0][1], dtype, "A")
     matrix = np.zeros((n_rows, n_columns), dtype, order="F")
     for positions, values in parts:
-        matrix[:, positions] = values
+        first, last = positions[0], positions[-1]
+        adjacent = last - first + 1 == len(positions)
+        matrix[:, slice(first, last + 1) if adjacent else positions] = values
     return matrix

@@ -70,7 +70,7 @@ Series = Numbers | Labels
 
 
 def read_numpy(array: NDArray[Any], name: str, zoned: bool = False) -> Series:
-    gaps = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None  # type: ignore[no-untyped-call]
+    gaps = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
     array = np.asarray(array)
     if array.dtype.kind in "biuf":
         return Numbers(array, gaps)
@@ -78,7 +78,10 @@ def read_numpy(array: NDArray[Any], name: str, zoned: bool = False) -> Series:
         kind, ticks, tick = count_ticks(array)
         gaps = np.isnat(array) if gaps is None else gaps | np.isnat(array)
         return Numbers(ticks, gaps, kind, tick, zoned)
-    return read_objects((array if gaps is None else np.where(gaps, None, array)).tolist(), name)
+    if gaps is not None:
+        array = array.astype(object)
+        array[gaps] = None
+    return read_objects(array.tolist(), name)
 
 
 def read_objects(values: list[Any], name: str) -> Series:
@@ -142,7 +145,12 @@ def _factorise(series: nw.Series[Any], name: str) -> Series:
         return Labels.of(codes, coded.dictionary.to_pylist(), name, declared)
     if series.implementation.is_polars():
         polars = nw.get_native_namespace(series)
-        distinct = native.unique().drop_nulls().cast(polars.String)
-        codes = native.cast(polars.Enum(distinct)).to_physical().cast(polars.Int32).fill_null(-1)
+        # The first rows usually hold every level, which saves a pass.
+        for sample in native.head(1000), native:
+            distinct = sample.unique().drop_nulls().cast(polars.String)
+            coded = native.cast(polars.Enum(distinct), strict=False)
+            if coded.null_count() == native.null_count():
+                break
+        codes = coded.to_physical().cast(polars.Int32).fill_null(-1)
         return Labels.of(codes.to_numpy(), distinct.to_list(), name, declared)
     return read_objects(series.to_list(), name)

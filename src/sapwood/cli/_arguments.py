@@ -1,0 +1,167 @@
+"""The commands and their options."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+from typing import Any, NoReturn
+
+from ._console import say
+
+#: Each model's classifier and regressor.
+MODELS = {
+    "forest": ("RandomForestClassifier", "RandomForestRegressor"),
+    "extra-trees": ("ExtraTreesClassifier", "ExtraTreesRegressor"),
+    "cart": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
+    "c45": ("C45Classifier", None),
+    "id3": ("ID3Classifier", None),
+}
+TYPES = ("number", "category", "boolean", "date", "time", "duration")
+_FILE = "a CSV, TSV, Parquet or xlsx file, or - for CSV on standard input"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"sapwood: error: {message}. See '{self.prog} --help'.")
+        self.exit(2)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("sapwood", version("sapwood"))
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="sapwood", description="Decision trees and random forests for tables.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    compare = command("compare", "score single trees and a forest on the same held-out rows")
+    compare.add_argument("file", nargs="?", metavar="FILE", help=f"{_FILE} (default: an example)")
+    compare.add_argument("--report", metavar="PAGE", help="also write a self-contained HTML page")
+    compare.add_argument("--cv", type=_value, metavar="N", help="folds, or a share to hold out")
+    _add_json(compare)
+    _add_fitting(compare)
+    _add_training(compare)
+
+    fit = command("fit", "train a model and save it")
+    fit.add_argument("file", metavar="FILE", help=_FILE)
+    fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    fit.add_argument("--model", choices=MODELS, default="forest", help="(default: forest)")
+    fit.add_argument("--no-prune", action="store_true", help="keep a single tree at full size")
+    fit.add_argument("--scheduler", metavar="ADDRESS", help="grow a forest on this Dask cluster")
+    _add_fitting(fit)
+    _add_training(fit)
+
+    predict = command("predict", "apply a saved model to the rows of a file")
+    _add_model(predict)
+    predict.add_argument("file", metavar="FILE", help=_FILE)
+    predict.add_argument("-o", "--output", metavar="OUT", help="a .csv, .tsv or .parquet file")
+    predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    _add_repeated(predict, "--keep", "COLUMN", "copy this column to the output")
+    _add_jobs(predict)
+    _add_reading(predict)
+
+    show = command("show", "print or draw a saved tree")
+    _add_model(show)
+    show.add_argument("-o", "--output", metavar="OUT", help="a .svg, .dot or .txt file")
+    show.add_argument("--rules", action="store_true", help="one if-then rule per leaf")
+    show.add_argument("--max-depth", type=_depth, metavar="N", help="levels to show, or 'all'")
+    show.add_argument("--tree", type=int, metavar="N", help="which tree of a forest, from 1")
+
+    splits = command("splits", "score each column as the first split")
+    splits.add_argument("file", metavar="FILE", help=_FILE)
+    splits.add_argument("--criterion", help="entropy, gain_ratio, gini or squared_error")
+    splits.add_argument(
+        "--categorical-split", choices=("multiway", "one_vs_rest", "subset"), help="for categories"
+    )
+    _add_json(splits)
+    _add_training(splits)
+    return parser
+
+
+def _add_repeated(parser: Any, flag: str, metavar: str, summary: str, read: Any = str) -> None:
+    summary += "; may be repeated"
+    parser.add_argument(flag, action="append", default=[], type=read, metavar=metavar, help=summary)
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from 'sapwood fit' or model.save")
+
+
+def _add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, default=-1, metavar="N", help="threads (default: all)")
+
+
+def _add_fitting(parser: argparse.ArgumentParser) -> None:
+    _add_repeated(parser, "--set", "NAME=VALUE", "set an estimator parameter", _setting)
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    _add_jobs(parser)
+
+
+def _add_training(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("columns")
+    group.add_argument("--target", metavar="COLUMN", help="the column to predict")
+    group.add_argument("--task", choices=("classification", "regression"), help="(default: infer)")
+    _add_repeated(group, "--type", "COLUMN=TYPE", f"one of {', '.join(TYPES)}", _column_type)
+    _add_repeated(group, "--drop", "COLUMN", "leave this column out")
+    _add_reading(parser)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the file")
+    group.add_argument("--encoding", default="utf-8", help="such as cp1252, gb18030 or utf-16")
+    group.add_argument("--separator", type=_separator, metavar="CHAR", help="a character, or 'tab'")
+    group.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook")
+    group.add_argument("--decimal", choices=("point", "comma"), help="how to read 1.234 and 1,234")
+    group.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")
+    _add_repeated(group, "--missing", "TEXT", "read this as a missing value")
+    _add_repeated(group, "--not-missing", "TEXT", "read this as a level, such as NA")
+
+
+def _value(text: str) -> Any:
+    """A Python literal, true, false or none in any case, or else the text itself."""
+    keywords = {"true": True, "false": False, "none": None, "null": None}
+    try:
+        return keywords[text.lower()] if text.lower() in keywords else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, such as max_depth=4, not {text!r}")
+    return name.strip().replace("-", "_"), _value(value.strip())
+
+
+def _column_type(text: str) -> tuple[str, str]:
+    name, sign, kind = text.rpartition("=")
+    if not sign or kind not in TYPES:
+        raise argparse.ArgumentTypeError(
+            f"write COLUMN=TYPE with one of {', '.join(TYPES)}, not {text!r}"
+        )
+    return name, kind
+
+
+def _separator(text: str) -> str:
+    text = "\t" if text in ("tab", r"\t") else text
+    if len(text) != 1 or not text.isascii() or text in '"\r\n':
+        raise argparse.ArgumentTypeError(f"give one ASCII character or 'tab', not {text!r}")
+    return text
+
+
+def _depth(text: str) -> int | str:
+    if text != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a whole number or 'all', not {text!r}")
+    return text if text == "all" else int(text)

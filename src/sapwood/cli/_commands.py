@@ -1,0 +1,181 @@
+"""One function per command."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+from sklearn.base import is_classifier
+
+import sapwood
+
+from .._schema.schema import suggest
+from ..comparison._compare import _usual_models
+from ..render import export_graphviz, export_rules, export_svg, export_text
+from ._arguments import MODELS
+from ._console import counted, listed, say
+from ._output import TABLE_SUFFIXES, check_output, suffix_of, write_table, write_text
+from ._tables import Training, read_for_model, read_training
+
+#: Seconds to wait for a Dask scheduler to answer.
+SCHEDULER_TIMEOUT = 10
+
+
+def compare(options: Namespace) -> None:
+    check_output(options.report, [options.file])
+    table = read_training(options)
+    models = _usual_models(table.task == "classification", **_shared(options, table))
+    _configure(models.values(), dict(options.set))
+    result = sapwood.compare(
+        table.X,
+        table.y,
+        estimators=models,
+        task=table.task,
+        cv=options.cv,
+        random_state=options.seed,
+        verbose=sys.stderr.isatty(),
+        details=options.report is not None,
+    )
+    _print(result, options.json)
+    if options.report is not None:
+        result.save_report(options.report)
+        say(f"Wrote {options.report}.")
+
+
+def fit(options: Namespace) -> None:
+    check_output(options.output, [options.file])
+    is_forest = options.model in ("forest", "extra-trees")
+    if options.scheduler and not is_forest:
+        raise ValueError(f"--scheduler spreads a forest's trees, but {options.model} is one tree.")
+    table = read_training(options)
+    name = MODELS[options.model][table.task == "regression"]
+    if name is None:
+        raise ValueError(
+            f"{options.model} predicts classes, but {table.y.name!r} is a quantity. Pass "
+            "--model cart, or --task classification."
+        )
+    settings = dict(options.set)
+    defaults = _shared(options, table)
+    if is_forest:
+        defaults["verbose"] = int(sys.stderr.isatty())
+    elif options.no_prune:
+        defaults["pruning"] = None
+    elif options.model != "c45" and "pruning" not in settings:
+        defaults["ccp_alpha"] = "cv"
+    model = getattr(sapwood, name)(**defaults)
+    _configure([model], settings)
+    with _cluster(options.scheduler):
+        model.fit(table.X, table.y)
+    model.save(options.output)
+
+    if is_forest:
+        size = counted(len(model.estimators_), "tree")
+    else:
+        size = f"depth {model.get_depth():,}, {counted(model.get_n_leaves(), 'leaf', 'leaves')}"
+    if hasattr(model, "oob_score_"):
+        size += f", out-of-bag score {model.oob_score_:.4f}"
+    say(f"Wrote {options.output}: {name}, {size}.")
+
+
+def predict(options: Namespace) -> None:
+    check_output(options.output, [options.file, options.model], TABLE_SUFFIXES)
+    model = sapwood.load(options.model).set_params(n_jobs=options.jobs)
+    if options.proba and not is_classifier(model):
+        raise ValueError(f"--proba needs classes, but {options.model} predicts a quantity.")
+    X, kept = read_for_model(options, model._model.schema)
+    n_outputs = model._model.target.n_outputs
+    marks = [f"_{k + 1}" for k in range(n_outputs)] if n_outputs > 1 else [""]
+    predicted = model.predict(X).reshape(X.height, n_outputs).T
+    columns = [
+        pl.Series(f"prediction{mark}", values.tolist() if values.dtype == object else values)
+        for mark, values in zip(marks, predicted, strict=True)
+    ]
+    if options.proba:
+        shares = model.predict_proba(X) if n_outputs > 1 else [model.predict_proba(X)]
+        for mark, labels, table in zip(marks, model._model.target.classes, shares, strict=True):
+            for label, values in zip(labels.tolist(), table.T, strict=True):
+                columns.append(pl.Series(f"probability{mark}_{label}", values))
+    if taken := [column.name for column in columns if column.name in kept.columns]:
+        raise ValueError(f"--keep {taken[0]} has the name of a column of results. Rename it.")
+    write_table(pl.DataFrame([*kept, *columns]), options.output)
+    if options.output is not None:
+        say(f"Wrote {options.output}: {counted(X.height, 'row')}.")
+
+
+def show(options: Namespace) -> None:
+    suffixes = ("", ".txt") if options.rules else ("", ".txt", ".svg", ".dot", ".gv")
+    check_output(options.output, [options.model], suffixes)
+    if options.rules and options.max_depth is not None:
+        raise ValueError("--rules lists every leaf, so it takes no --max-depth.")
+    model = sapwood.load(options.model)
+    trees = getattr(model, "estimators_", [model])
+    number = 1 if options.tree is None else options.tree
+    if not 1 <= number <= len(trees):
+        raise ValueError(f"--tree must be from 1 to {len(trees)}, not {number}.")
+    if len(trees) > 1 and options.tree is None:
+        say(
+            f"This is tree 1 of the forest's {len(trees):,}; choose with --tree. For one tree that "
+            "stands for the whole table, fit with --model cart."
+        )
+    exports: dict[str, Any] = {".svg": export_svg, ".dot": export_graphviz, ".gv": export_graphviz}
+    export = export_rules if options.rules else exports.get(suffix_of(options.output), export_text)
+    depth = options.max_depth
+    limit: dict[str, Any] = (
+        {} if depth is None else {"max_depth": None if depth == "all" else depth}
+    )
+    write_text(export(trees[number - 1], **limit), options.output)
+
+
+def splits(options: Namespace) -> None:
+    table = read_training(options)
+    criterion = options.criterion or ("squared_error" if table.task == "regression" else "entropy")
+    shape = {"categorical_split": options.categorical_split} if options.categorical_split else {}
+    scores = sapwood.split_scores(
+        table.X, table.y, criterion=criterion, categorical_features=table.categorical, **shape
+    )
+    _print(scores, options.json)
+
+
+def _print(result: Any, as_json: bool) -> None:
+    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+
+
+def _shared(options: Namespace, table: Training) -> dict[str, Any]:
+    return {
+        "categorical_features": table.categorical or "from_dtype",
+        "n_jobs": options.jobs,
+        "random_state": options.seed,
+    }
+
+
+def _configure(models: Collection[Any], settings: dict[str, Any]) -> None:
+    """Give each setting to every model that has such a parameter."""
+    for name, value in settings.items():
+        takers = [model for model in models if name in model.get_params()]
+        if not takers:
+            known = sorted({key for model in models for key in model.get_params()})
+            hint = suggest(name, known) or f" There are {listed(known, len(known))}."
+            raise ValueError(f"--set: the model has no parameter {name!r}.{hint}")
+        for model in takers:
+            model.set_params(**{name: value})
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    """Within the block, forests grow on the Dask cluster at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask: pip install 'sapwood[dask]'.") from None
+    from joblib import parallel_config
+
+    with Client(address, timeout=SCHEDULER_TIMEOUT), parallel_config(backend="dask"):
+        yield

@@ -1,0 +1,64 @@
+"""Where results go: standard output, or a file that is replaced whole."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+import polars as pl
+
+from .._files import write_atomically
+
+TABLE_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".parquet")
+
+
+def check_output(
+    output: str | None, inputs: Collection[str | None], suffixes: Collection[str] = ()
+) -> None:
+    """Refuse, before the work and not after it, a path that cannot or must not be written."""
+    if output is None:
+        return
+    path = Path(output)
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Name a file to write.")
+    if not path.parent.is_dir():
+        raise ValueError(f"{path} cannot be written: there is no folder {path.parent}.")
+    if path.exists() and any(p and os.path.exists(p) and path.samefile(p) for p in inputs):
+        raise ValueError(f"{path} is an input of this command. Write to another file.")
+    if suffixes and suffix_of(output) not in suffixes:
+        raise ValueError(f"{path} must end in one of {', '.join(filter(None, suffixes))}.")
+
+
+def suffix_of(output: str | None) -> str:
+    return Path(output or "").suffix.lower()
+
+
+def write_text(text: str, output: str | None) -> None:
+    text = text if text.endswith("\n") else f"{text}\n"
+    if output is None:
+        sys.stdout.write(text)
+    else:
+        write_atomically(output, text.encode())
+
+
+def write_table(table: pl.DataFrame, output: str | None) -> None:
+    if output is not None and suffix_of(output) == ".parquet":
+        buffer = io.BytesIO()
+        table.write_parquet(buffer)
+        write_atomically(output, buffer.getvalue())
+        return
+    separator = "\t" if suffix_of(output) == ".tsv" else ","
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    names = pl.DataFrame({"name": table.columns}).select(_as_plain_text(text)).to_series()
+    table = table.with_columns(_as_plain_text(text))
+    table.columns = names.to_list()
+    write_text(table.write_csv(separator=separator), output)
+
+
+def _as_plain_text(text: pl.Expr) -> pl.Expr:
+    """Put an apostrophe before whatever a spreadsheet would run as a formula."""
+    number_or_sign = text.str.contains(r"^[-+](\d*[.,]?\d*|\d+\.?\d*[eE][-+]?\d+)$")
+    return pl.when(number_or_sign).then(text).otherwise(text.str.replace(r"^\s*[-+=@]", "'${0}"))
