@@ -127,32 +127,35 @@ cdef inline bint improves(Search* s, Levels* levels) noexcept nogil:
 
 
 cdef void branch_per_level(Search* s, Levels* levels, Split* split) noexcept nogil:
-    """Two branches must be large enough, as in C4.5. A gap joins the one that scores best."""
-    cdef double weight, change, score = 0, best_change = -INFINITY
-    cdef Py_ssize_t level, n_large = 0
+    """Every branch with rows must be large enough or, in C4.5, two of them. A gap joins the one
+    that scores best."""
+    cdef double change, score = 0, min_size = s.min_size
+    cdef double best_change = -INFINITY if levels.has_gap else 0.0
+    cdef Py_ssize_t level, lacking = 2 if s.settings.c45 else max(2, levels.n - levels.has_gap)
+    cdef double* sums
+    if s.settings.min_leaf_size <= 1 and not s.settings.c45:
+        s.min_size = 0  # or a level with only a share of a row would bar the whole feature
     for level in range(levels.has_gap, levels.n):
         score += score_of(s, sums_of(s, levels, level), NULL)
-        if levels.has_gap:
-            set_sums(s, s.left, sums_of(s, levels, level))
-            add_sums(s, s.left, levels.table, 1)
-            change = score_of(s, s.left, NULL) - score_of(s, sums_of(s, levels, level), NULL)
+        lacking -= can_be_branch(s, sums_of(s, levels, level), NULL)
+    for level in range(1, levels.n if levels.has_gap else 0):
+        sums = sums_of(s, levels, level)
+        set_sums(s, s.left, sums)
+        add_sums(s, s.left, levels.table, 1)
+        change = score_of(s, s.left, NULL) - score_of(s, sums, NULL)
+        if lacking <= can_be_branch(s, s.left, NULL) - <int>can_be_branch(s, sums, NULL):
             if change > best_change + s.tolerance:
                 best_change, levels.joined = change, level
+    s.min_size = min_size
+    if best_change == -INFINITY or (lacking > 0 and not levels.has_gap):
+        return
+    levels.score = score + best_change
     if levels.has_gap:
-        score += best_change
         add_sums(s, sums_of(s, levels, levels.joined), levels.table, 1)
         split.gap_branch = <int32_t>value_at(&s.table, split.feature, levels.key[levels.joined])
     for level in range(levels.has_gap, levels.n):
-        weight = sums_of(s, levels, level)[<int>WEIGHT]
-        split.information -= log_term(weight, s.total[<int>WEIGHT])
-        if can_be_branch(s, sums_of(s, levels, level), NULL):
-            n_large += 1
-        elif s.settings.min_leaf_size <= 1 and not s.settings.min_weight_fraction:
-            n_large += sums_of(s, levels, level)[<int>SIZE] < 1  # a share of a row is a row
-        elif not s.settings.c45:
-            return  # only C4.5 lets a branch be smaller than the limit
-    if n_large >= 2:
-        levels.score = score
+        sums = sums_of(s, levels, level)
+        split.information -= log_term(sums[<int>WEIGHT], s.total[<int>WEIGHT])
 
 
 cdef void single_out_level(Search* s, Levels* levels) noexcept nogil:
