@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._split_scores import SplitScores, split_scores
     from ._storage import load
     from .comparison import Comparison, compare
     from .forest import (
@@ -25,6 +26,7 @@ __all__ = [
     "ID3Classifier",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "SplitScores",
     "compare",
     "export_graphviz",
     "export_rules",
@@ -32,9 +34,10 @@ __all__ = [
     "export_text",
     "load",
     "plot_tree",
+    "split_scores",
 ]
 
-_MODULES = ("tree", "forest", "render", "_storage", "comparison")
+_MODULES = ("tree", "forest", "render", "_storage", "_split_scores", "comparison")
 
 
 def __getattr__(name: str) -> Any:

@@ -89,7 +89,7 @@ class Nodes:
         owner = np.full(len(self), -1)
         owner[self.first_child[inner]] = inner
         eldest = np.maximum.accumulate(np.where(owner >= 0, np.arange(len(self)), 0))
-        return owner[eldest]
+        return owner.take(eldest)
 
     @cached_property
     def depth(self) -> Ints:

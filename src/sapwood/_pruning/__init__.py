@@ -2,7 +2,7 @@
 
 from ._alpha_search import choose_alpha_cv, choose_alpha_oob
 from ._c45 import collapse, pessimistic
-from ._impurity import collapse_alphas, cost_complexity, merge_leaves, pruning_path
+from ._impurity import collapse_alphas, cost_complexity, merge_leaves, pruning_path, split_gains
 from ._plan import BY_VALIDATION, Pruning
 from ._validation import pre_prune, reduced_error
 
@@ -19,4 +19,5 @@ __all__ = [
     "pre_prune",
     "pruning_path",
     "reduced_error",
+    "split_gains",
 ]
