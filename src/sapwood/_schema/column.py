@@ -98,24 +98,24 @@ class Column:
         return self.kind in ("number", "boolean") and not self.origin
 
     @cached_property
-    def _codes(self) -> dict[Level, float]:
+    def _codes(self) -> dict[Cell, float]:
         return {level: float(code) for code, level in enumerate(self.levels)}
 
     @cached_property
     def _level_kinds(self) -> set[str]:
         return set(map(_kind_of, self.levels))
 
+    @property
+    def holds_text(self) -> bool:
+        """Whether this is a category whose levels are all text."""
+        return self._level_kinds == {"text"}
+
     def encode(self, series: Series) -> NDArray[Any]:
         """The same floats as `encode_cell` gives, for a whole column."""
         if isinstance(series, Numbers) and series.kind != QUANTITIES.get(self.kind):
             series = series.as_labels(self.name)
         if isinstance(series, Labels):
-            used = np.zeros(len(series.cells), bool)
-            used[series.codes] = True
-            table = np.full(len(used), np.nan, np.float32 if self.is_narrow else np.float64)
-            table[used] = [self.encode_cell(series.cells[i]) for i in np.flatnonzero(used).tolist()]
-            encoded: NDArray[Any] = table[series.codes]
-            return encoded
+            return self._encode_labels(series)
         values = series.values
         if series.kind != "number":
             seconds, rest = np.divmod(values, max(SECOND // series.tick, 1))
@@ -131,10 +131,18 @@ class Column:
             return values
         return np.where(series.gaps, np.float32("nan"), values)
 
-    @property
-    def is_narrow(self) -> bool:
-        """Whether float32 holds every code."""
-        return self.kind == "category" and len(self.levels) <= 2**24
+    def _encode_labels(self, series: Labels) -> NDArray[Any]:
+        cells, codes = series.cells, series.codes
+        dtype = np.float32 if self.kind == "category" and len(self.levels) <= 2**24 else np.float64
+        if self.holds_text and len(cells) <= len(codes) and set(map(type, cells[:-1])) == {str}:
+            table = np.array([self._codes.get(cell, math.nan) for cell in cells], dtype)
+        else:
+            # A value that no row holds must cost no time and raise no error.
+            used = np.zeros(len(cells), bool)
+            used[codes] = True
+            table = np.full(len(cells), np.nan, dtype)
+            table[used] = [self.encode_cell(cells[i]) for i in np.flatnonzero(used).tolist()]
+        return np.asarray(table.take(codes))
 
     def encode_cell(self, cell: Cell) -> float:
         if self.kind == "ignored":

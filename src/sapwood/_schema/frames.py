@@ -47,6 +47,11 @@ class Frame(ABC):
         """Columns of one block type, at no cost per column. Gaps become NaN as floats."""
         raise NotImplementedError
 
+    def look_up(self, levels: Mapping[int, Sequence[Any]]) -> dict[int, NDArray[Any]]:
+        """The codes of text columns, given by position with their levels, where that is quicker
+        for all at once than through `series`."""
+        return {}
+
     def _is_whole(self, positions: list[int]) -> bool:
         return len(positions) == self.shape[1] and positions == list(range(self.shape[1]))
 
@@ -110,6 +115,19 @@ class NarwhalsFrame(Frame):
 
     def block(self, positions: list[int]) -> NDArray[Any]:
         return (self.frame if self._is_whole(positions) else self.frame[:, positions]).to_numpy()
+
+    def look_up(self, levels: Mapping[int, Sequence[Any]]) -> dict[int, NDArray[Any]]:
+        if not self.frame.implementation.is_polars():
+            return {}
+        polars, native = nw.get_native_namespace(self.frame), self.frame.to_native()
+        dtypes, text = native.dtypes, (polars.String, polars.Categorical, polars.Enum)
+        codes = {
+            j: polars.nth(j).cast(polars.Enum(known), strict=False).to_physical().cast(float)
+            for j, known in levels.items()
+            if dtypes[j] in text
+        }
+        found = native.select(codes.values()).to_numpy().T if codes else ()
+        return dict(zip(codes, found, strict=True))
 
 
 class ColumnsFrame(Frame):

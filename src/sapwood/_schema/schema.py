@@ -132,8 +132,12 @@ class Schema:
             for _, group in _group_blocks(frame, enumerate(sources), special)
         ]
         done = {j for group, _ in parts for j in group}
+        texts = {sources[j]: self.columns[j].levels for j in special if self.columns[j].holds_text}
+        codes = frame.look_up(texts)
         for j, column in enumerate(self.columns):
-            if j not in done and column.kind != "ignored":
+            if sources[j] in codes:
+                parts.append(([j], codes[sources[j]][:, None]))
+            elif j not in done and column.kind != "ignored":
                 parts.append(([j], column.encode(frame.series(sources[j], column.name))[:, None]))
         return _assemble(parts, frame.shape[0], len(self.columns))
 

@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core._factorise import factorise
 from .cells import Cell, Moment, count_ticks, read_cell
 
 Mask = NDArray[np.bool_]
@@ -57,7 +58,7 @@ class Numbers:
         return self.values if rows is None else self.values[rows]
 
     def as_labels(self, name: str) -> Labels:
-        distinct, codes = np.unique(self.values, return_inverse=True)
+        distinct, codes = _number_distinct(self.values)
         if self.gaps is not None:
             codes[self.gaps] = -1
         if self.kind == "number":
@@ -67,6 +68,16 @@ class Numbers:
 
 
 Series = Numbers | Labels
+
+
+def _number_distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Values and each row's place among them. Small whole numbers are their own places."""
+    values = np.ascontiguousarray(values)
+    if values.min() >= 0 and (top := float(values.max())) < min(len(values), 2048):
+        codes = values.astype(np.intp)
+        if (codes == values).all():
+            return np.arange(int(top) + 1).astype(values.dtype), codes
+    return np.unique(values, return_inverse=True)
 
 
 def read_numpy(array: NDArray[Any], name: str, zoned: bool = False) -> Series:
@@ -93,11 +104,10 @@ def read_objects(values: list[Any], name: str) -> Series:
         if types == {int} and (integers := np.array(values)).dtype.kind in "iu":
             return Numbers(integers)
     try:
-        code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        codes, distinct = factorise(values)
     except TypeError:
         return Labels.of(np.arange(len(values)), values, name)  # Names the unhashable cell.
-    codes = np.fromiter(map(code_of.__getitem__, values), np.intp, len(values))
-    return Labels.of(codes, list(code_of), name)
+    return Labels.of(codes, distinct, name)
 
 
 def read_pandas(series: Any, name: str) -> Series:
@@ -105,8 +115,8 @@ def read_pandas(series: Any, name: str) -> Series:
     dtype = series.dtype
     if dtype.name == "category":
         return Labels.of(series.array.codes, dtype.categories.tolist(), name, declared=True)
-    if dtype.name == "object":
-        return read_objects(series.tolist(), name)
+    if dtype.name == "object" or getattr(dtype, "storage", None) == "python":
+        return read_objects(np.asarray(series.array).tolist(), name)
     if isinstance(dtype, np.dtype) or dtype.name.startswith("Sparse"):
         return read_numpy(series.to_numpy(), name)
     if hasattr(dtype, "pyarrow_dtype"):
