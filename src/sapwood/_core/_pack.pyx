@@ -151,7 +151,7 @@ cdef inline bint fits(
     """Whether a test suits its column. Lists may not add up to more than the pool they are in."""
     cdef Py_ssize_t i, first = node.rule.pair.first, second = node.rule.pair.second
     if kind_of(node) == THRESHOLD:
-        return node.rule.threshold == INFINITY if n_levels else node.rule.threshold > -INFINITY
+        return not n_levels and node.rule.threshold >= -INFINITY  # not NaN
     if kind_of(node) == MULTIWAY:
         return first == n_levels and first > 1 and second < first
     if kind_of(node) == LEVEL_BITS:

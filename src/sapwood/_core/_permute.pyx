@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from ._cells cimport read_cell
 from ._node cimport Node, branch_of, feature_of
 from ._reach cimport Walker
 from ._view cimport TreeView, add_value
@@ -48,7 +49,8 @@ def add_losses(
             for k in range(length):
                 at = tree.nodes + path[k]
                 feature = feature_of(at)
-                own, given = walker.read(rows[i], feature), walker.read(donors[i], feature)
+                own = read_cell(&walker.cells, rows[i], feature)
+                given = read_cell(&walker.cells, donors[i], feature)
                 if not forked:
                     start, forked = path[k], own != own and walker.gaps_spread
                 if done_for[feature] != i and (

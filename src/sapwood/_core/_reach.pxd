@@ -1,8 +1,9 @@
 # The leaves that a row reaches in one tree, and its share in each.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
+from ._cells cimport Cells
 from ._view cimport TreeView
 
 
@@ -17,11 +18,7 @@ cdef struct Fork:
 @cython.final
 cdef class Walker:
     cdef object arrays
-    cdef const char* data
-    cdef bint is_single
-    cdef Py_ssize_t row_stride, column_stride
-    cdef const int64_t* row_start  # NULL unless the matrix is sparse
-    cdef const int32_t* column
+    cdef Cells cells
 
     cdef TreeView tree
     cdef bint gaps_spread, blends
@@ -33,6 +30,5 @@ cdef class Walker:
     cdef Py_ssize_t n_reached, n_trail
 
     cdef int enter(self, TreeView tree) except -1
-    cdef double read(self, int64_t row, uint32_t feature) noexcept nogil
     cdef int walk(self, uint32_t node, int64_t row, int64_t donor, int64_t swapped) except -1 nogil
-    cdef void scale(self, Py_ssize_t start, double factor) noexcept nogil
+    cdef void scale(self, Py_ssize_t start, Py_ssize_t end, double factor) noexcept nogil

@@ -2,13 +2,12 @@
 
 cimport cython
 from libc.float cimport DBL_MIN
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free, malloc
 
+from ._cells cimport open_cells, read_cell
 from ._node cimport Node, branch_of, count_branches, feature_of
-from ._view cimport TreeView, address
-
-import numpy as np
+from ._view cimport TreeView
 
 
 @cython.final
@@ -17,21 +16,7 @@ cdef class Walker:
 
     def __cinit__(self, matrix, str missing):
         self.gaps_spread, self.blends = missing != "learn", missing == "blend"
-        self.is_single = matrix.dtype == np.float32
-        if isinstance(matrix, np.ndarray):
-            self.arrays = matrix
-            self.data = <const char*><size_t>matrix.ctypes.data
-            self.row_stride, self.column_stride = matrix.strides
-        else:
-            self.arrays = (
-                np.ascontiguousarray(matrix.data),
-                np.ascontiguousarray(matrix.indptr, np.int64),
-                np.ascontiguousarray(matrix.indices, np.int32),
-            )
-            self.data = <const char*>address(self.arrays[0])
-            self.row_start = <const int64_t*>address(self.arrays[1])
-            self.column = <const int32_t*>address(self.arrays[2])
-            self.column_stride = matrix.dtype.itemsize
+        self.arrays = open_cells(&self.cells, matrix)
 
     def __dealloc__(self):
         free(self.forks)
@@ -48,22 +33,6 @@ cdef class Walker:
         self.tree = tree
         return 0
 
-    cdef double read(self, int64_t row, uint32_t feature) noexcept nogil:
-        cdef const char* cell
-        cdef int64_t low, count, half
-        if self.row_start:
-            low, count = self.row_start[row], self.row_start[row + 1] - self.row_start[row]
-            while count > 1:
-                half = count >> 1
-                low += half if self.column[low + half] <= <int32_t>feature else 0
-                count -= half
-            if not count or self.column[low] != <int32_t>feature:
-                return 0
-            cell = self.data + low * self.column_stride
-        else:
-            cell = self.data + row * self.row_stride + <Py_ssize_t>feature * self.column_stride
-        return (<const float*>cell)[0] if self.is_single else (<const double*>cell)[0]
-
     cdef int walk(self, uint32_t node, int64_t row, int64_t donor, int64_t swapped) except -1 nogil:
         """Take `row` down from `node`, with the donor's value of the feature `swapped`.
 
@@ -74,6 +43,7 @@ cdef class Walker:
         cdef const Node* at
         cdef Fork* fork
         cdef Py_ssize_t n_forks = 0
+        cdef uint32_t feature
         cdef double x, pull, returned
         self.n_reached = self.n_trail = 0
         while True:
@@ -81,7 +51,8 @@ cdef class Walker:
             while at.child != node:
                 self.trail[self.n_trail] = node
                 self.n_trail += 1
-                x = self.read(donor if feature_of(at) == swapped else row, feature_of(at))
+                feature = feature_of(at)
+                x = read_cell(&self.cells, donor if feature == swapped else row, feature)
                 if x != x and self.gaps_spread:
                     self.tree.weigh()
                     self.forks[n_forks] = Fork(node, at.child, self.n_reached, self.n_reached, 0, 0)
@@ -97,23 +68,25 @@ cdef class Walker:
             while n_forks:
                 fork = self.forks + n_forks - 1
                 pull = self.tree.weight[fork.child]
-                if self.blends:
-                    # Where every branch returns nothing, their weights decide.
-                    pull = returned * returned + pull * 1e-200
-                self.scale(fork.child_start, pull)
+                if self.blends and (fork.returned or returned * returned):
+                    if not fork.returned:  # Weights decide only if every branch returns nothing.
+                        self.scale(fork.start, fork.child_start, 0)
+                        fork.pull = 0
+                    pull = returned * returned
+                    fork.returned += returned
+                self.scale(fork.child_start, self.n_reached, pull)
                 fork.pull += pull
-                fork.returned += returned
                 fork.child += 1
                 if fork.child < nodes[fork.node].child + count_branches(nodes + fork.node):
                     node, fork.child_start = fork.child, self.n_reached
                     break
-                self.scale(fork.start, 1 / max(fork.pull, DBL_MIN))
+                self.scale(fork.start, self.n_reached, 1 / max(fork.pull, DBL_MIN))
                 returned = fork.pull / fork.returned if fork.returned else 0.0
                 n_forks -= 1
             if not n_forks:
                 return 0
 
-    cdef void scale(self, Py_ssize_t start, double factor) noexcept nogil:
+    cdef void scale(self, Py_ssize_t start, Py_ssize_t end, double factor) noexcept nogil:
         cdef Py_ssize_t i
-        for i in range(start, self.n_reached):
+        for i in range(start, end):
             self.share[i] *= factor

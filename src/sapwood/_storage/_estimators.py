@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
-from ._attributes import check_attribute, is_saved
+from .._parameters import check_parameters
+from ._attributes import is_saved, read_attributes, write_attributes
 from ._container import MAGIC, require, seal, unseal
 from ._models import read_model, write_model
 from ._values import Reader, UnstorableError, Writer
@@ -45,7 +47,7 @@ def dumps(estimator: Any) -> bytes:
     cls = next(c for c in own if c.__name__ in _MODULES)
     writer = Writer()
     try:
-        model = write_model(estimator._model, writer)
+        fit = _write_fit(estimator, writer)
     except UnstorableError as error:
         raise ValueError(
             f"A model file cannot hold a class label that is {error}. Use text, numbers or dates "
@@ -55,14 +57,19 @@ def dumps(estimator: Any) -> bytes:
         name: _storable(name, getattr(estimator, name, default), default)
         for name, default in _defaults(cls).items()
     }
-    attributes = {name: value for name, value in vars(estimator).items() if is_saved(name)}
-    document = {
-        "estimator": cls.__name__,
-        "model": model,
-        "parameters": {name: writer.encode(value) for name, value in parameters.items()},
-        "attributes": {name: writer.encode(value) for name, value in attributes.items()},
-    }
-    return seal(document, writer.chunks)
+    check_parameters(cls(**parameters))
+    encoded = {name: writer.encode(value) for name, value in parameters.items()}
+    return seal({"estimator": cls.__name__, **fit, "parameters": encoded}, writer.chunks)
+
+
+def _write_fit(estimator: Any, writer: Writer) -> dict[str, Any]:
+    model = write_model(estimator._model, writer)
+    return {"model": model, "attributes": write_attributes(estimator, writer)}
+
+
+def _read_fit(document: dict[str, Any], reader: Reader) -> dict[str, Any]:
+    model = read_model(document["model"], reader)
+    return {"_model": model} | read_attributes(document["attributes"], reader, model)
 
 
 def _storable(name: str, value: Any, default: Any) -> Any:
@@ -88,42 +95,30 @@ def load(path: str | os.PathLike[str]) -> Any:
     with Path(path).open("rb") as file:
         is_model = file.peek(len(MAGIC)).startswith(MAGIC[:1])
         data = file.read() if is_model else b""
-    return _read(data, repr(os.fspath(path)))
-
-
-def restore(estimator: Any, data: bytes) -> None:
-    """Fill an instance that `__new__` made from the bytes of a model file."""
-    saved = _read(data, "The data")
-    if not isinstance(estimator, type(saved)):
-        raise ValueError(f"The data holds a {type(saved).__name__}, not this kind of estimator.")
-    vars(estimator).update(vars(saved))
-
-
-def _read(data: bytes, source: str) -> Any:
-    with unseal(data, source) as (document, arrays):
+    with unseal(data, repr(os.fspath(path))) as (document, arrays):
         reader = Reader(arrays)
         cls = _named_class(document["estimator"])
-        model = read_model(document["model"], reader)
-        parameters, attributes = (
-            {name: reader.decode(value) for name, value in document[part].items()}
-            for part in ("parameters", "attributes")
-        )
+        fit = _read_fit(document, reader)
+        estimator = cls(**{name: reader.decode(v) for name, v in document["parameters"].items()})
         require(not reader.unread, "it has bytes that belong to nothing")
-        estimator = cls(**parameters)
-        for name, value in attributes.items():
-            check_attribute(name, value, model)
-        vars(estimator).update(attributes, _model=model)
+        check_parameters(estimator)
+        model = fit["_model"]
+        suits = is_classifier(estimator) == bool(model.target.classes) and (
+            len(model.trees) == 1 or _MODULES[cls.__name__] == "forest"
+        )
+        require(suits, f"its trees are not those of a {cls.__name__}")
+        vars(estimator).update(fit)
     return estimator
 
 
 def to_state(estimator: Any) -> dict[str, Any]:
-    """What pickle stores: the attributes as they are, with the model as the bytes of a file."""
+    """What pickle stores: what `fit` made as versioned bytes, and other attributes as they are."""
     state = {name: value for name, value in vars(estimator).items() if name != "_cache"}
-    if "_model" in state:
-        writer = Writer(objects=[])
-        document = {"model": write_model(state["_model"], writer)}
-        state["_model"] = seal(document, writer.chunks), writer.objects
-    return state
+    if "_model" not in state:
+        return state
+    writer = Writer(objects=[])
+    state["_model"] = seal(_write_fit(estimator, writer), writer.chunks), writer.objects
+    return {name: value for name, value in state.items() if not is_saved(name)}
 
 
 def from_state(estimator: Any, state: dict[str, Any]) -> None:
@@ -133,5 +128,5 @@ def from_state(estimator: Any, state: dict[str, Any]) -> None:
     if "_model" in state:
         data, objects = state["_model"]
         with unseal(data, "The pickled model") as (document, arrays):
-            state["_model"] = read_model(document["model"], Reader(arrays, objects))
+            state |= _read_fit(document, Reader(arrays, objects))
     vars(estimator).update(state)
