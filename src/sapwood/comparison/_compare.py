@@ -88,7 +88,8 @@ def compare(
     n_fits = (1 + len(models)) * len(problem.folds) + details
     with tqdm(total=n_fits, unit="fit", disable=not verbose, leave=False) as bar, refitting():
         dummy = DummyClassifier() if classify else DummyRegressor()
-        trials = [replace(run_trial(BASELINE, dummy, problem, bar.update), role="baseline")]
+        blind = replace(problem, X=np.zeros((len(problem.y), 1)))
+        trials = [replace(run_trial(BASELINE, dummy, blind, bar.update), role="baseline")]
         for name, model in models.items():
             bar.set_description(name)
             trials.append(run_trial(name, model, problem, bar.update))

@@ -23,7 +23,8 @@ class Details:
     tree_name: str = ""
     #: Whether the table has gaps, so that the drawing should say where they go.
     has_gaps: bool = False
-    #: The best forest's out-of-bag permutation importance of each column, the greatest first.
+    #: The fall in accuracy or R2 of the best forest's trees, out of bag, when a column is shuffled.
+    #: The greatest comes first.
     importances: list[tuple[str, Estimate]] = field(default_factory=list)
     #: The columns that the forest took for identifiers.
     left_out: list[str] = field(default_factory=list)
@@ -45,11 +46,12 @@ def gather(trials: list[Trial], problem: Problem, metric: str) -> Details:
     if bagged := [forest for forest in forests if forest.bootstrap]:
         forest = clone(bagged[0]).fit(X, y)
         found = forest.oob_permutation_importance(X, y)
-        for j in np.argsort(-found.importances_mean, kind="stable"):
+        unit = 1 if len(problem.classes) else y.var()
+        mean, error = found.importances_mean / unit, found.importances_se / unit
+        for j in np.argsort(-mean, kind="stable"):
             column = forest._model.schema.columns[j]
             if column.kind == "ignored":
                 details.left_out.append(column.name)
             else:
-                importance = Estimate(found.importances_mean[j], found.importances_se[j])
-                details.importances.append((column.name, importance))
+                details.importances.append((column.name, Estimate(mean[j], error[j])))
     return details

@@ -66,27 +66,25 @@ def pruning(details: Details, problem: Problem) -> list[Element]:
     _, steps = np.unique(np.round(60 * np.log(curve.n_leaves)), return_index=True)
     shown = np.union1d(steps, [chosen])
     leaves, loss, error = curve.n_leaves[shown], curve.mean_loss[shown], curve.std_error[shown]
-    absolute = details.tree._model.target.impurity == "absolute_error"
+    if len(problem.classes):
+        name = "error rate"
+    elif details.tree._model.target.impurity == "absolute_error":
+        name = "MAE"
+    else:
+        name, loss = "RMSE", np.sqrt(loss)
+        error = error / (2 * np.where(loss > 0, loss, 1))
     chart = Chart(
-        Axis("leaves", leaves, log=True),
-        Axis(
-            "mean absolute error" if absolute else _loss_name(problem),
-            np.append(loss - error, loss + error),
-        ),
+        Axis("leaves", leaves, log=True), Axis(name, np.append(loss - error, loss + error))
     )
     chart.band(leaves, loss, error, TREE)
     chart.line(leaves, loss, TREE)
-    chart.dots(curve.n_leaves[[chosen]], curve.mean_loss[[chosen]], INK, 5.0, 1)
+    chart.dots(leaves[shown == chosen], loss[shown == chosen], INK, 5.0, 1)
     size = counted(curve.n_leaves[chosen], "leaf", "leaves")
     caption = (
-        f"The cross-validated loss of {details.tree_name} at each size, ± one standard error. "
+        f"The cross-validated {name} of {details.tree_name} at each size, ± one standard error. "
         f"The dot is the chosen tree: alpha = {alpha:.3g}, with {size}."
     )
     return [figure("Pruning curve", chart.svg(), caption)]
-
-
-def _loss_name(problem: Problem) -> str:
-    return "error rate" if len(problem.classes) else "mean squared error"
 
 
 def importances(details: Details, problem: Problem) -> list[Element]:
@@ -94,16 +92,16 @@ def importances(details: Details, problem: Problem) -> list[Element]:
         return []
     shown = details.importances[:MAX_COLUMNS]
     top = max(abs(found.mean) for _, found in shown) or 1.0
-    decimals = max(0, 2 - int(np.floor(np.log10(top))))
-    spec = f"z,.{decimals}f" if 1e-5 < top < 1e12 else ".2e"
+    spec = "z.3f" if top >= 0.1 else "z.4f"
     rows = []
     for name, (mean, error) in shown:
         bar = tag("div", style=f"width: {max(mean, 0) / top:.1%}; background: {FOREST}")
         text = f"{mean:{spec}} ± {error:{spec}}" if np.isfinite(error) else f"{mean:{spec}}"
         cells = tag("th", name, scope="row"), tag("td", bar, class_="bar"), tag("td", text)
         rows.append(tag("tr", *cells))
+    score = METRICS["accuracy" if len(problem.classes) else "r2"]
     caption = (
-        f"How much the {_loss_name(problem)} of the forest's trees rises when a column is "
+        f"How much the {score} of the forest's trees falls when a column is "
         "shuffled, on rows that they were not trained on, ± one standard error."
     )
     if len(shown) < len(details.importances):
@@ -132,6 +130,8 @@ def confusion(trials: list[Trial], problem: Problem) -> list[Element]:
             f"Each of the {len(rows):,} held-out rows once, by its true class (down) and its "
             "predicted class (across). Shading and the last column are shares of the true class."
         )
+        if len(rows) < len(problem.held_out):
+            caption += " A row counts by its first prediction; the scores above use all repeats."
         right = np.bincount(place[truth], trial.predicted[first] == truth, len(names))
         table = _matrix(names, counts, right)
         figures.append(figure(trial.name, table, caption, wide=len(names) > 6))

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral, Number, Real
 from typing import Any
 
 import narwhals as nw
@@ -18,6 +18,7 @@ from sklearn.utils import check_random_state
 
 from .._nodes import Ints
 from .._schema.frames import open_frame
+from .._targets import learn_classes, read_columns, read_numbers
 
 Fold = tuple[Ints, Ints]
 
@@ -71,9 +72,13 @@ def infer_task(y: Any) -> str:
     if isinstance(series, nw.Series) and series.dtype in (nw.Categorical, nw.Enum):
         return "classification"
     values = _read_target(y)
-    if values.dtype.kind not in "iuf":
+    if values.dtype.kind == "O":
+        numeric = all(isinstance(cell, Number) and not isinstance(cell, bool) for cell in values)
+    else:
+        numeric = values.dtype.kind in "iuf"
+    if not numeric:
         return "classification"
-    distinct = np.unique(values)
+    distinct = np.unique(read_numbers([values]))
     few = len(distinct) <= max(2, min(MAX_NUMBERED_CLASSES, len(values) // 3))
     return "classification" if few and (distinct % 1 == 0).all() else "regression"
 
@@ -87,28 +92,28 @@ def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
     n_rows, n_columns = X.shape if sparse.issparse(X) else open_frame(X).shape
     if n_rows != len(y):
         raise ValueError(f"X has {n_rows} rows, but y has {len(y)}.")
-    if task == "regression" and y.dtype.kind not in "biuf":
-        raise ValueError(f"Regression needs numbers, but the target holds {str(y[0])!r}.")
-    distinct, strata = np.unique(y, return_inverse=True)
-    if len(distinct) < 2:
+    if task == "classification":
+        (classes,), codes = learn_classes([y])
+        strata = codes[:, 0].astype(np.int64)
+        y = classes[strata]
+    else:
+        classes, strata = np.empty(0), np.zeros(len(y), np.int64)
+        y = read_numbers([y])[:, 0]
+    if (y == y[:1]).all():
         raise ValueError("The target needs at least two different values to compare models on.")
-    if task == "classification" and len(distinct) > max(MAX_NUMBERED_CLASSES, len(y) / 2):
+    if len(classes) > max(MAX_NUMBERED_CLASSES, len(y) / 2):
         raise ValueError(
-            f"The target has {len(distinct)} different values in {len(y)} rows, too many for "
+            f"The target has {len(classes)} different values in {len(y)} rows, too many for "
             "classes. If it is a quantity, give it as numbers and set the task to regression."
         )
-    if task == "regression":
-        distinct, strata = distinct[:0], np.zeros_like(strata)
 
     if cv is None or isinstance(cv, Real):
         folds, method = _deal(strata, cv, check_random_state(random_state))
     else:
-        rows = np.arange(len(y))
-        folds = [(rows[train], rows[test]) for train, test in check_cv(cv).split(X, y)]
-        method = "the given split" if len(folds) == 1 else f"the {len(folds)} given folds"
+        folds, method = _read_folds(cv, X, y)
     if not folds or not all(len(train) and len(test) for train, test in folds):
         raise ValueError(f"cv must leave every fold some of the {len(y)} rows on either side.")
-    problem = Problem(X, n_columns, y, str(name) if name else None, distinct, folds, method)
+    problem = Problem(X, n_columns, y, str(name) if name else None, classes, folds, method)
     scored = y[problem.held_out]
     if len(scored) < 2 or (task == "regression" and (scored == scored[0]).all()):
         raise ValueError("The held-out rows all have the same target. Let cv hold out more rows.")
@@ -152,5 +157,19 @@ def _deal(strata: Ints, cv: Any, random: np.random.RandomState) -> tuple[list[Fo
     return folds, method
 
 
+def _read_folds(cv: Any, X: Any, y: NDArray[Any]) -> tuple[list[Fold], str]:
+    rows = np.arange(len(y))
+    # A splitter would count the columns of a dict as its rows.
+    splits = check_cv(cv).split(rows if isinstance(X, Mapping) else X, y)
+    folds = [(rows[train], rows[test]) for train, test in splits]
+    for k, (train, test) in enumerate(folds):
+        if len(shared := np.intersect1d(train, test)):
+            raise ValueError(f"Fold {k} of cv both trains on row {shared[0]} and scores it.")
+    return folds, "the given split" if len(folds) == 1 else f"the {len(folds)} given folds"
+
+
 def _read_target(y: Any) -> NDArray[Any]:
-    return np.asarray(y)
+    column, *others = read_columns(y)
+    if others:
+        raise ValueError(f"compare takes one target column, but y has {1 + len(others)}.")
+    return column

@@ -45,6 +45,16 @@ def class_terms(truth: Ints, predicted: NDArray[Any]) -> dict[str, Floats]:
     return {"accuracy": right, "balanced_accuracy": recall.mean() + influence}
 
 
+def balanced_hits(truth: Ints, predicted: NDArray[Any]) -> Floats:
+    """Terms of balanced accuracy for the test of a difference.
+
+    Those of `class_terms` vary only within a class, so a class of one row would add to a gain and
+    nothing to its noise. These vary around 0, which is what two equal models differ by.
+    """
+    size = np.bincount(truth)
+    return np.asarray((predicted == truth) * len(truth) / (np.count_nonzero(size) * size[truth]))
+
+
 def log_loss_terms(probability_of_truth: Floats) -> Floats:
     return -np.log(np.clip(probability_of_truth, np.finfo(np.float64).eps, 1))
 

@@ -60,7 +60,11 @@ def run_trial(name: str, estimator: Any, problem: Problem, tick: Callable[[], ob
     """Fit a clone on each fold, one after the other, so that each is timed alone."""
     outcomes = []
     for fold in problem.folds:
-        outcomes.append(_run_fold(clone(estimator), problem, fold))
+        try:
+            outcomes.append(_run_fold(clone(estimator), problem, fold))
+        except Exception as error:
+            error.add_note(f"This came from the model {name!r}, in fold {len(outcomes)}.")
+            raise
         tick()
     roles, predictions, probabilities, sizes, seconds, staged = zip(*outcomes, strict=True)
     truth = problem.encode(problem.y[problem.held_out])
@@ -121,7 +125,10 @@ def _measure(model: Any) -> tuple[str, tuple[int, int] | None]:
     if not all(hasattr(tree, "get_n_leaves") for tree in trees):
         return "other", None
     size = sum(tree.get_n_leaves() for tree in trees), max(tree.get_depth() for tree in trees)
-    return "forest" if hasattr(model, "estimators_") else "tree", size
+    if not hasattr(model, "estimators_"):
+        return "tree", size
+    # Boosted and voting trees have a size too, but are no forest.
+    return "forest" if hasattr(model, "bootstrap") else "other", size
 
 
 def _staged(forest: Any, X: Any, problem: Problem) -> dict[int, NDArray[Any]]:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._nodes import Floats
 from ._problem import Problem
-from ._scores import LEVEL, Gain, gain
+from ._scores import LEVEL, Gain, balanced_hits, gain
 from ._trial import Trial
 
 METRICS = {
@@ -38,8 +39,13 @@ def judge(trials: list[Trial], problem: Problem) -> Verdict:
         dominant = np.bincount(problem.encode(problem.y)).max() >= DOMINANT_SHARE * len(problem.y)
         metric = "balanced_accuracy" if dominant else "accuracy"
 
+    def terms(trial: Trial) -> Floats:
+        if metric == "balanced_accuracy":
+            return balanced_hits(problem.encode(problem.y[problem.held_out]), trial.predicted)
+        return trial.terms[metric]
+
     def versus(model: Trial, other: Trial) -> Gain:
-        return gain(model.terms[metric], other.terms[metric], problem.folds)
+        return gain(terms(model), terms(other), problem.folds)
 
     baseline, *ranked = trials
     ranked.sort(key=lambda trial: (-round(trial.scores[metric].mean, 12), trial.leaves or 0))

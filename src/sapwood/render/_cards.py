@@ -33,6 +33,7 @@ class Line(NamedTuple):
 
 
 class Card(NamedTuple):
+    #: -1 for a card that stands for several branches.
     node: int
     #: The position of the parent's card in the list; -1 at the root.
     parent: int
@@ -88,11 +89,28 @@ class Deck:
             self._card(step, position[self.nodes.parent[step.node]], max_depth) for step in steps
         ]
 
+    def largest_branches(self, n: int) -> list[Card]:
+        """The root, the `n` of its branches that hold most rows, and one card for the others."""
+        nodes, root = self.nodes, self._card(self.reading.steps[0], -1, 1)
+        steps = [step for step in self.reading.steps if step.depth == 1]
+        order = np.argsort([-nodes.rows[step.node] for step in steps], kind="stable")
+        kept = [self._card(steps[i], 0, 1) for i in np.sort(order[:n])]
+        rest = [steps[i].node for i in order[n:]]
+        lines = [
+            Line(f"{len(rest)} more branches", bold=True),
+            Line(f"rows = {self._rows(nodes.rows[rest].sum())}", MUTED),
+            Line(f"... {self.n_leaves[rest].sum():.0f} leaves", MUTED),
+        ]
+        return [root, *kept, Card(-1, 0, 1, [], "", lines, [], PAPER, cut=True)]
+
     def notes(self, cards: list[Card]) -> list[str]:
         if not any(card.cut for card in cards):
             return self.reading.notes
         shown, depth = max(card.depth for card in cards), self.nodes.depth.max()
-        cut = f"Cut at depth {shown} of {depth}. The whole tree has {self.n_leaves[0]:.0f} leaves."
+        cuts = [f"at depth {shown} of {depth}"] * int(shown < depth)
+        if cards[-1].node < 0:
+            cuts.append(f"to the {len(cards) - 2} largest of {self.nodes.n_children[0]} branches")
+        cut = f"Cut {' and '.join(cuts)}. The whole tree has {self.n_leaves[0]:.0f} leaves."
         return [cut, *self.reading.notes]
 
     def _card(self, step: Step, parent: int, max_depth: int | None) -> Card:
@@ -128,15 +146,16 @@ class Deck:
         if style.impurity and nodes.weight[node]:
             impurity = spell.quantity(nodes.impurity[node], reading.decimals)
             facts[reading.model.target.impurity] = impurity
-        rows = nodes.rows[node]
-        facts["rows"] = (
-            spell.percent(rows / nodes.rows[0]) if style.proportion else spell.count(rows)
-        )
+        facts["rows"] = self._rows(nodes.rows[node])
         if with_value:
             facts["value"] = reading.prediction(node)
         labelled = style.label == "all" or (style.label == "root" and node == 0)
         texts = [f"{name} = {fact}" if labelled else fact for name, fact in facts.items()]
         return [Line(part, MUTED) for text in texts for part in wrap(text, 30)]
+
+    def _rows(self, rows: float) -> str:
+        share = rows / self.nodes.rows[0]
+        return spell.percent(share) if self.style.proportion else spell.count(rows)
 
     def _classes(self, node: int) -> list[Line]:
         """The most common classes, each with its share."""

@@ -11,11 +11,10 @@ import numpy as np
 from .._nodes import Floats
 from ._cards import MUTED
 from ._markup import canvas, polyline, tag
-from ._spelling import number
 
 WIDTH, HEIGHT = 500, 300
 TOP, RIGHT, BOTTOM = 12, 28, 46
-LETTER = 7  # the width of a digit
+LETTER = 8  # the width of a digit
 GRID = "#e4e8ed"
 
 
@@ -38,9 +37,9 @@ class Axis:
         step = next(unit * k for k in (1, 2, 5, 10) if unit * k >= rough)
         multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
         decimals = max(0, -math.floor(math.log10(step)))
-        self.ticks = {
-            i * step: number(i * step, step / 100, decimals if i else 0) for i in multiples
-        }
+        digits = math.floor(math.log10(max(-self.low, self.high) / unit))
+        spec = f",.{decimals}f" if 1e-6 < step < 1e9 else f".{digits + 1}g"
+        self.ticks = {i * step: format(i * step, spec) if i else "0" for i in multiples}
 
     def place(self, values: Floats | float, start: float, end: float) -> Any:
         position = np.log(values) if self.log else np.asarray(values)

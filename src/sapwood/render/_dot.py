@@ -66,8 +66,10 @@ def export_graphviz(
     deck = Deck(reading, style)
     cards = deck.cards(max_depth)
     font = f"fontname={_quote([plain(fontname)])}"
+    notes = deck.notes(cards)
+    caption = _quote([" ", *notes] if notes else [])
     lines = [
-        f"graph [{font}, rankdir={'LR' if rotate else 'TB'}, label={_quote(deck.notes(cards))}]",
+        f"graph [{font}, rankdir={'LR' if rotate else 'TB'}, ordering=out, label={caption}]",
         f"node [{font}, shape=box]",
         f"edge [{font}]",
     ]
@@ -77,6 +79,8 @@ def export_graphviz(
         lines.append(f'{card.node} [label={text}, style="{looks}", fillcolor="{card.fill}"]')
         if card.branch:
             text = _quote(f" {line.text} " for line in card.branch)
+            if "…" in text:
+                text += f", labeltooltip={_quote([card.tooltip])}"
             lines.append(f"{cards[card.parent].node} -> {card.node} [label={text}]")
     if leaves_parallel:
         ends = (str(card.node) for card in cards if card.cut or reading.nodes.is_leaf[card.node])

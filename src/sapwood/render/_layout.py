@@ -22,7 +22,7 @@ SWATCH = 12  # the room of a class's key
 BAR = 5
 GAP = 10  # between columns
 DROP = 12  # from a card to the rail above its children, and from there to their labels
-AUTO_DEPTH = 12  # the most that max_depth="auto" draws
+AUTO_DEPTH, AUTO_BRANCHES = 12, 40  # the most that max_depth="auto" draws
 
 Depth = int | Literal["auto"] | None
 #: The width of a text, and whether it is bold.
@@ -66,27 +66,36 @@ def compose(
     measure: Measure,
     room: tuple[float, float],
 ) -> Scene:
-    """Lay a tree out. Under `max_depth="auto"`, as many levels as fit in `room`, or else one."""
+    """Lay a tree out. Under `max_depth="auto"`, as many levels as fit in `room`.
+
+    If even the first level is too wide, only the root's largest branches are drawn.
+    """
     check_count("precision", precision)
     limit = AUTO_DEPTH if max_depth == "auto" else max_depth
     reading = Reading(tree, limit, feature_names, class_names, precision, show_missing)
     deck = Deck(reading, style)
     if max_depth != "auto":
-        return _scene(deck, limit, measure)
-    scene = _scene(deck, 1, measure)
+        return _scene(deck, deck.cards(limit), measure)
+    scene = _scene(deck, deck.cards(1), measure)
+    n_branches = min(int(reading.nodes.n_children[0]) - 2, AUTO_BRANCHES)
+    if scene.width > room[0]:
+        for n in range(n_branches, 1, -1):
+            scene = _scene(deck, deck.largest_branches(n), measure)
+            if scene.width <= room[0]:
+                break
+        return scene
     for depth in range(2, min(AUTO_DEPTH, int(reading.nodes.depth.max())) + 1):
-        deeper = _scene(deck, depth, measure)
+        deeper = _scene(deck, deck.cards(depth), measure)
         if deeper.width > room[0] or deeper.height > room[1]:
             break
         scene = deeper
     return scene
 
 
-def _scene(deck: Deck, max_depth: int | None, measure: Measure) -> Scene:
+def _scene(deck: Deck, cards: list[Card], measure: Measure) -> Scene:
     def widest(lines: list[Line]) -> float:
         return max((measure(x.text, x.bold) + SWATCH * bool(x.swatch) for x in lines), default=0)
 
-    cards = deck.cards(max_depth)
     depth = np.array([card.depth for card in cards])
     width = np.array([widest(card.lines) + 2 * PADDING for card in cards])
     height = [LEADING * len(c.lines) + PADDING + 2.0 * BAR * bool(c.bar) for c in cards]
@@ -101,7 +110,7 @@ def _scene(deck: Deck, max_depth: int | None, measure: Measure) -> Scene:
     top = (row_end - card_height - 2 * DROP)[depth]
 
     right = (x + column / 2).max() + GAP
-    notes = [part for note in deck.notes(cards) for part in wrap(note, max(40, int(right / 7)))]
+    notes = [part for note in deck.notes(cards) for part in wrap(note, max(40, int(right / 8)))]
     scene = Scene(
         width=max(right, widest(list(map(Line, notes))) + 2 * GAP),
         height=row_end[-1] - DROP + LEADING * len(notes),

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.font_manager import FontProperties
     from matplotlib.text import Annotation
 
-SMALLEST_FONT = 4  # in points, under max_depth="auto"
+SMALLEST_FONT = 5  # in points, under max_depth="auto"
 # matplotlib's own font has no Chinese, Japanese or Korean. These come with the common systems.
 CJK_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC"),

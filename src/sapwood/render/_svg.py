@@ -85,13 +85,15 @@ def _label(label: Label) -> Element:
 
 
 def _estimate_width(text: str, bold: bool) -> float:
-    """The viewer picks the font, so this errs on the wide side of Arial and its likes."""
-    return sum(map(_ems, text)) * FONT_SIZE * (1.1 if bold else 1.0)
+    """The viewer picks the font, so this leaves room for a wide one, such as DejaVu Sans."""
+    return sum(map(_ems, text)) * FONT_SIZE * (1.14 if bold else 1.0)
 
 
 def _ems(character: str) -> float:
-    if character in " .,:;!'|()[]{}/\\-fijlrtI":
-        return 0.34
+    if character in " .,:;!'|()[]/\\-fijlrtI":
+        return 0.35
     if is_wide(character) or character in "MWmw@%…" or character > "\u036f":
         return 1.02
-    return 0.76 if character.isupper() or not character.isascii() else 0.58
+    if character in "<=>+#&~^":
+        return 0.84
+    return 0.76 if character.isupper() or not character.isascii() else 0.63
