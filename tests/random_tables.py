@@ -90,3 +90,7 @@ def random_limits(rng):
 def tree_bytes(estimator):
     """All that the estimator's trees hold."""
     return [[array.tobytes() for array in tree] for tree in estimator._fitted.trees]
+
+
+def seeded(n_seeds):
+    return (np.random.default_rng(seed) for seed in range(n_seeds))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from naive_splits import Oracle
-from random_tables import CRITERIA, random_limits, random_table, tree_bytes
+from random_tables import CRITERIA, random_limits, random_table, seeded, tree_bytes
 
 from sapwood import _settings
 from sapwood._core._splitter import SCAN_BUILDS, use_scan_build
@@ -40,10 +40,6 @@ def check_exact(table, **parameters):
             error.add_note(f"strategy {name}, {parameters}")
             raise
     return n_splits
-
-
-def seeded(n_seeds):
-    return (np.random.default_rng(seed) for seed in range(n_seeds))
 
 
 @pytest.mark.parametrize("gaps", [0, 0.25])

@@ -15,7 +15,7 @@ from sapwood._core._criterion cimport (
 from sapwood._core._medians cimport median_gain
 from sapwood._core._random cimport random_below, random_bits
 from sapwood._core._search cimport (
-    AMOUNTS, EVERY_BRANCH, GAP_KEY, MEDIANS, MULTIWAY_SHAPE, ONE_VS_REST, SIZE, WEIGHT, Column,
+    AMOUNTS, EVERY_BRANCH, GAP_KEY, MEDIANS, MULTIWAY_SHAPE, ONE_VS_REST, WEIGHT, Column,
     Search, Split, key_at, packed_column, value_at
 )
 from sapwood._core._sort cimport bit_length, item_key, make_item, sort_by_value, sort_items
