@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED
 
 from . import _importance, _shap, _storage
 from ._files import write_atomically
@@ -23,15 +24,28 @@ from ._pruning import Pruning
 from ._schema import Matrix
 from ._settings import growth_settings, read_monotone
 from ._table import refuse_infinity
+from ._targets import decide, split_outputs
 from ._threads import count_threads
 from ._training import Training
 
 Value = TypeVar("Value")
 
 
+def _assignable(read: Callable[[Any], Any]) -> Any:
+    """A property that scikit-learn's `validate_data` may set, as subclasses have it do."""
+    name = read.__name__
+    return property(
+        lambda self: vars(self)[name] if name in vars(self) else read(self),
+        lambda self, value: vars(self).update({name: value}),
+        lambda self: vars(self).pop(name, None),
+    )
+
+
 @with_parameters
 class Estimator(MultiOutputMixin, GrowthParameters):
     """One or more trees. `fit` sets every fitted attribute in one last step, or none."""
+
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -57,24 +71,30 @@ class Estimator(MultiOutputMixin, GrowthParameters):
 
     def _set_fit(self, model: Model, **attributes: Any) -> None:
         """Replace an earlier fit."""
-        stale = [name for name in vars(self) if _storage.is_saved(name)]
-        kept = {name: value for name, value in vars(self).items() if name not in stale}
+        kept = {
+            name: value
+            for name, value in vars(self).items()
+            if not (_storage.is_saved(name) or name in ("n_features_in_", "feature_names_in_"))
+        }
         self.__dict__ = kept | attributes | {"_model": model, "_cache": {}}
 
     def _cached(self, make: Callable[[Model], Value]) -> Value:
         """`make(model)`, which is called once for each fit."""
-        model, cache = self._fitted, self.__dict__.setdefault("_cache", {})
+        self._fitted  # noqa: B018
+        state = self.__dict__  # A fit on another thread replaces this dict, and never alters it.
+        cache = state.setdefault("_cache", {})
         if make not in cache:
-            cache[make] = make(model)
+            cache[make] = make(state["_model"])
         return cache[make]  # type: ignore[no-any-return]
 
+    @property
+    def _choices(self) -> dict[str, Any]:
+        """The fitted attributes that a model made from this one's trees takes over."""
+        return {k: v for k, v in vars(self).items() if k in ("ccp_alpha_", "max_features_")}
+
     def _draw_seeds(self, count: int) -> list[int]:
-        seeds: list[int] = (
-            check_random_state(self.random_state)
-            .randint(2**32, size=count, dtype=np.int64)
-            .tolist()
-        )
-        return seeds
+        random = check_random_state(self.random_state)
+        return list(random.randint(2**32, size=count, dtype=np.int64).tolist())
 
     def _open_nursery(self, training: Training, **rules: bool) -> Nursery:
         schema, target, rows = training.schema, training.target, training.rows
@@ -96,17 +116,15 @@ class Estimator(MultiOutputMixin, GrowthParameters):
         return matrix
 
     def _mean(self, X: Any) -> Floats:
-        return self._cached(Predictor).mean(self._fitted.schema.encode(X), self.n_jobs)
+        predictor = self._cached(Predictor)
+        return predictor.mean(predictor.model.schema.encode(X), self.n_jobs)
 
     def _leaves(self, X: Any) -> NDArray[np.intp]:
-        return self._cached(Predictor).leaves(self._fitted.schema.encode(X), self.n_jobs)
+        predictor = self._cached(Predictor)
+        return predictor.leaves(predictor.model.schema.encode(X), self.n_jobs)
 
     def _by_output(self, values: Floats) -> Any:
         """Values, along the last axis, in the shape that users expect."""
-        raise NotImplementedError
-
-    def _decide(self, values: Floats) -> NDArray[Any]:
-        """The prediction that each row of values stands for."""
         raise NotImplementedError
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
@@ -114,7 +132,7 @@ class Estimator(MultiOutputMixin, GrowthParameters):
 
         `check_input` is accepted as in scikit-learn. Input is always checked.
         """
-        return self._decide(self._mean(X))
+        return decide(self._fitted.target, self._mean(X))
 
     def shap_values(self, X: Any) -> Any:
         """Each feature's part in each prediction, by exact path-dependent TreeSHAP.
@@ -140,11 +158,11 @@ class Estimator(MultiOutputMixin, GrowthParameters):
         """Each feature's share of the fall in impurity."""
         return self._cached(_importance.impurity_importances).copy()
 
-    @property
+    @_assignable
     def n_features_in_(self) -> int:
         return len(self._fitted.schema.columns)
 
-    @property
+    @_assignable
     def feature_names_in_(self) -> NDArray[np.object_]:
         if not self._fitted.schema.named:
             raise AttributeError("The training table had no column names.")
@@ -165,27 +183,15 @@ class Estimator(MultiOutputMixin, GrowthParameters):
 class Classifier(ClassifierMixin, ClassParameters, Estimator):
     """An estimator of classes. With several outputs, what is per class comes as a list."""
 
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _split_outputs(self, values: Floats) -> list[Floats]:
-        classes = self._fitted.target.classes
-        if len(classes) == 1:
-            return [values]
-        return np.split(values, np.cumsum([len(labels) for labels in classes[:-1]]), axis=-1)
-
     def _by_output(self, values: Floats) -> Any:
-        return _unwrap(self._split_outputs(values))
-
-    def _decide(self, values: Floats) -> NDArray[Any]:
-        pairs = zip(self._fitted.target.classes, self._split_outputs(values), strict=True)
-        chosen: list[NDArray[Any]] = [labels[shares.argmax(axis=1)] for labels, shares in pairs]
-        if len(chosen) == 1:
-            return chosen[0]
-        alike = len({column.dtype.kind for column in chosen}) == 1
-        return np.stack(chosen, axis=1, dtype=None if alike else object)
+        return _unwrap(split_outputs(self._fitted.target, values))
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """The probability of each of `classes_` for each row of X."""
@@ -211,9 +217,6 @@ class Regressor(RegressorMixin, Estimator):
 
     def _by_output(self, values: Floats) -> Any:
         return values[..., 0][()] if values.shape[-1] == 1 else values
-
-    def _decide(self, values: Floats) -> NDArray[Any]:
-        return values[:, 0] if values.shape[1] == 1 else values
 
 
 def _unwrap(per_output: list[Any]) -> Any:

@@ -6,10 +6,10 @@ default.
 
 from __future__ import annotations
 
+import inspect
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import Field, dataclass, field, fields
-from functools import cache
+from collections.abc import Callable, Mapping
+from dataclasses import field, make_dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
@@ -60,48 +60,60 @@ DICT = Form("a dict", lambda value: isinstance(value, Mapping))
 SEED = Form("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 
 
+class Parameter(NamedTuple):
+    default: Any
+    forms: list[Form]
+    doc: str
+    kw_only: bool
+
+    @property
+    def words(self) -> str:
+        return ", ".join(form.words for form in self.forms)
+
+
 def parameter(default: Any, forms: list[Form], doc: str, *, kw_only: bool = True) -> Any:
-    return field(default=default, kw_only=kw_only, metadata={"forms": forms, "doc": doc})
-
-
-@cache
-def _declarations(cls: type) -> dict[str, Mapping[str, Any]]:
-    """The forms and the text of each parameter, from the nearest class that gives them."""
-    found: dict[str, Mapping[str, Any]] = {}
-    for base in reversed(cls.__mro__):
-        own: dict[str, Field[Any]] = vars(base).get("__dataclass_fields__", {})
-        found |= {name: item.metadata for name, item in own.items() if item.metadata}
-    return found
-
-
-def _in_words(forms: list[Form]) -> str:
-    return ", ".join(form.words for form in forms)
+    return Parameter(default, forms, doc, kw_only)
 
 
 def check_parameters(estimator: Any) -> None:
-    for name, declared in _declarations(type(estimator)).items():
+    for name, declared in estimator._parameters.items():
         value = getattr(estimator, name)
-        if not any(form.fits(value) for form in declared["forms"]):
+        if not any(form.fits(value) for form in declared.forms):
             raise ValueError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be one of: "
-                f"{_in_words(declared['forms'])}. Got {value!r}."
+                f"{declared.words}. Got {value!r}."
             )
 
 
-def _describe(cls: Any) -> Iterator[str]:
-    for item in sorted(fields(cls), key=lambda item: bool(item.kw_only)):
-        declared = _declarations(cls)[item.name]
-        yield f"{item.name} : {_in_words(declared['forms'])}; default={item.default!r}"
-        yield textwrap.fill(declared["doc"], 88, initial_indent="    ", subsequent_indent="    ")
+def _inherit(cls: type) -> dict[str, Parameter]:
+    """Each parameter as the nearest class declares it, with positional ones first."""
+    found: dict[str, Parameter] = {}
+    for base in reversed(cls.__mro__):
+        for name, value in vars(base).get("_declared", {}).items():
+            is_new = isinstance(value, Parameter)
+            found[name] = value if is_new else found[name]._replace(default=value)
+    return dict(sorted(found.items(), key=lambda item: item[1].kw_only))
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def with_parameters(cls: Class) -> Class:
-    """Give a class the `__init__` of its parameters, and list them in its docstring."""
-    summary, _, rest = (cls.__doc__ or "").partition("\n")
-    dataclass(kw_only=True, repr=False, eq=False)(cls)
-    listing = "\n".join(["Parameters", "----------", *_describe(cls)])
-    cls.__doc__ = f"{summary}\n{textwrap.dedent(rest)}\n{listing}\n"
+    """Give a class the `__init__` of its parameters, and list them in its docstring.
+
+    The class must not become a dataclass itself. Dask, for one, hashes a dataclass by its fields,
+    and would take two fitted models with equal parameters for the same.
+    """
+    made: Any = cls
+    own = [name for name in inspect.get_annotations(cls) if not name.startswith("_")]
+    made._declared = {name: vars(cls)[name] for name in own}
+    made._parameters = _inherit(cls)
+    fields, lines = [], [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
+    for name, declared in made._parameters.items():
+        setattr(cls, name, declared.default)
+        fields.append((name, Any, field(default=declared.default, kw_only=declared.kw_only)))
+        lines.append(f"{name} : {declared.words}, default={declared.default!r}")
+        lines.append(textwrap.indent(textwrap.fill(declared.doc, 84), "    "))
+    made.__init__ = vars(make_dataclass(cls.__name__, fields, repr=False, eq=False))["__init__"]
+    cls.__doc__ = "\n".join(lines)
     return cls
 
 
@@ -260,7 +272,7 @@ class ForestParameters:
         None,
         [whole(1), number("(0, inf)", "a share"), NONE],
         "How many rows each tree draws, as a count or a share. With bootstrap=False they are "
-        "drawn without replacement.",
+        "drawn without replacement. With 'balanced' it can only lower the number.",
     )
     oob_score: bool | Callable[..., float] = parameter(
         False,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ def read_columns(y: Any) -> list[Labels]:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if issparse(y):
         raise ValueError("y is sparse. Pass it as a dense array, with y.toarray().")
+    if np.ma.is_masked(y):
+        _refuse_gaps(np.ma.getmaskarray(y).reshape(len(y), -1).any(axis=1))
     table = np.asarray(y)
     if table.dtype.kind == "U" and isinstance(y, list | tuple):
         cells = np.array(y, object)  # numpy turns numbers and NaN beside text into text
@@ -134,6 +136,29 @@ def encode_target(target: Target, y: Any) -> NDArray[Any]:
         position = {label: i for i, label in enumerate(known)}
         encoded.append(np.array([position.get(label, -1) for label in labels], np.int32)[codes])
     return np.stack(encoded, axis=1)
+
+
+def split_outputs(target: Target, values: Floats) -> list[Floats]:
+    """The class shares of each output, from values along the last axis."""
+    if len(target.classes) == 1:
+        return [values]
+    return np.split(values, np.cumsum([len(labels) for labels in target.classes[:-1]]), axis=-1)
+
+
+def name_classes(target: Target, codes: Iterable[NDArray[Any]]) -> Labels:
+    """The inverse of `encode_target`, from the codes of each output. One output gives one axis."""
+    columns: list[Labels] = [labels[c] for labels, c in zip(target.classes, codes, strict=True)]
+    if len(columns) == 1:
+        return columns[0]
+    alike = len({column.dtype.kind for column in columns}) == 1
+    return np.stack(columns, axis=1, dtype=None if alike else object)
+
+
+def decide(target: Target, values: Floats) -> NDArray[Any]:
+    """The prediction that each row of values stands for."""
+    if target.classes:
+        return name_classes(target, [part.argmax(axis=1) for part in split_outputs(target, values)])
+    return values[:, 0] if target.n_outputs == 1 else values
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:

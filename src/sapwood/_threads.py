@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from ._core._watch import Stop
 
@@ -15,9 +16,18 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def is_cluster(backend: Any) -> bool:
+    """Whether a back end of joblib is Dask's."""
+    return hasattr(backend, "client")
+
+
 def count_threads(n_jobs: int | None) -> int:
-    """What `n_jobs` stands for under joblib's active configuration."""
-    return max(int(effective_n_jobs(n_jobs)), 1)
+    """What `n_jobs` stands for on this machine, under joblib's active configuration."""
+    backend, configured = get_active_backend()
+    if not is_cluster(backend):
+        return max(int(effective_n_jobs(n_jobs)), 1)
+    wanted: int = n_jobs or configured or 1  # joblib would ask for the size of the cluster.
+    return wanted if wanted > 0 else max(int(cpu_count()) + 1 + wanted, 1)
 
 
 @contextmanager

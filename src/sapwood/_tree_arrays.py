@@ -60,6 +60,18 @@ class TreeArrays:
     def children_right(self) -> NDArray[np.int64]:
         return _frozen(np.where(self._nodes.is_leaf, NO_CHILD, self.children_left + 1))
 
+    def compute_node_depths(self) -> NDArray[np.int64]:
+        """The number of nodes on the path to each node, so 1 at the root."""
+        return self._nodes.depth + 1
+
+    def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
+        """Each feature's fall in impurity, or with `normalize` its share of the total."""
+        nodes = self._nodes
+        cost, inner = nodes.weight * nodes.impurity / nodes.weight[0], ~nodes.is_leaf
+        gain = cost - np.bincount(nodes.parent[1:], cost[1:], len(nodes))
+        total = np.bincount(nodes.feature[inner], gain[inner], self.n_features)
+        return total / ((total.sum() if normalize else 0.0) or 1.0)
+
     def paths_to(self, leaves: NDArray[np.intp]) -> csr_matrix:
         """A row for each of `leaves`, with 1 at each node from the root down to it."""
         start = np.append(0, np.cumsum(self._nodes.depth[leaves] + 1))

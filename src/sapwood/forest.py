@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -11,15 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix, hstack
 from sklearn.base import is_classifier
-from sklearn.metrics import r2_score
 from sklearn.utils import Bunch
 
 from . import _importance, _quantiles
 from ._base import Classifier, Estimator, Regressor
-from ._model import Model, Rows
+from ._model import Model, Tree
 from ._nodes import Floats
+from ._out_of_bag import score_out_of_bag
 from ._parameters import ForestParameters, QuantileParameters, check_parameters, with_parameters
-from ._predict import Predictor
 from ._pruning import Pruning, choose_alpha_oob
 from ._sampling import Bags, Sampling
 from ._threads import count_threads, map_threads
@@ -53,12 +53,7 @@ class BaseForest(ForestParameters, Estimator):
         """
         check_parameters(self)
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
-        kept = earlier.trees if earlier else ()
-        if self.n_estimators < len(kept):
-            raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to the {len(kept)} "
-                "trees that warm_start keeps."
-            )
+        kept = self._kept_trees(earlier)
         seed, *seeds = self._draw_seeds(1 + self.n_estimators)
         del seeds[: len(kept)]
         training = read_training(self, X, y, sample_weight, (X_val, y_val), seed, earlier)
@@ -70,23 +65,37 @@ class BaseForest(ForestParameters, Estimator):
 
         nursery = self._open_nursery(training, shuffle=True, random_cuts=self._splitter == "random")
         balanced = getattr(self, "class_weight", None) == "balanced_subsample"
-        n_jobs, max_features = count_threads(self.n_jobs), nursery.settings["max_features"]
-        trees = grow_forest(nursery, seeds, sampling, balanced, n_jobs, bool(self.verbose))
+        n_threads, max_features = count_threads(self.n_jobs), nursery.settings["max_features"]
+        trees = grow_forest(nursery, seeds, sampling, balanced, self.n_jobs, bool(self.verbose))
         del nursery
         model = Model(training.schema, training.target, (*kept, *trees), self.missing)
         fitted = {"_bags": bags, "ccp_alpha_": self.ccp_alpha, "max_features_": max_features}
         if bags and self.ccp_alpha == "oob":
-            fitted["ccp_alpha_"] = alpha = choose_alpha_oob(model, training.rows, bags.draw, n_jobs)
+            alpha = choose_alpha_oob(model, training.rows, bags.draw, n_threads)
+            fitted["ccp_alpha_"] = alpha
             prune = Pruning(model.target, model.missing, alpha).apply
-            pruned = map_threads(lambda tree, _: prune(tree), model.trees, n_jobs)
+            pruned = map_threads(lambda tree, _: prune(tree), model.trees, n_threads)
             model = replace(model, trees=tuple(pruned))
         if bags and self.oob_score:
-            fitted |= self._score_out_of_bag(model, training.rows, bags)
+            fitted |= score_out_of_bag(model, training.rows, bags, self.oob_score, self.n_jobs)
         if bags and getattr(self, "quantiles", False):
-            store = _quantiles.index_targets(model, training.rows, bags.draw, n_jobs)
+            store = _quantiles.index_targets(model, training.rows, bags.draw, n_threads)
             fitted["_quantile_store"] = store
         self._set_fit(model, **fitted)
         return self
+
+    def _kept_trees(self, earlier: Model | None) -> tuple[Tree, ...]:
+        kept = earlier.trees if earlier else ()
+        if self.n_estimators < len(kept):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to the {len(kept)} "
+                "trees that warm_start keeps."
+            )
+        if self.n_estimators == len(kept):
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators grows no trees.", stacklevel=3
+            )
+        return kept
 
     def _check_bags(self, bags: Bags | None) -> None:
         needs_left_out = self.oob_score or self.ccp_alpha == "oob"
@@ -101,39 +110,15 @@ class BaseForest(ForestParameters, Estimator):
                 "max_samples under the number of rows."
             )
 
-    def _score_out_of_bag(self, model: Model, rows: Rows, bags: Bags) -> dict[str, Any]:
-        """Rows that no tree left out get NaN and, like rows without weight, are not scored."""
-        values = Predictor(model).mean_out_of_bag(rows.matrix, bags.draw, self.n_jobs)
-        scored = ~np.isnan(values[:, 0]) & (rows.weight > 0)
-        truth, predicted, classes = rows.y[scored], values[scored], model.target.classes
-        if classes:
-            sizes = np.array([len(labels) for labels in classes])
-            shares = np.zeros((len(values), sizes.max(), len(sizes)))
-            shares.swapaxes(1, 2)[:, np.arange(sizes.max()) < sizes[:, None]] = values
-            values, predicted = shares, shares[scored].argmax(axis=1)
-        if callable(self.oob_score):
-            metric = self.oob_score
-        else:
-            metric = _share_all_right if classes else r2_score
-        if classes and callable(self.oob_score):
-            truth, predicted = (
-                np.column_stack([c[codes] for c, codes in zip(classes, table.T, strict=True)])
-                for table in (truth, predicted)
-            )
-        if model.target.n_outputs == 1:
-            values, truth, predicted = values[..., 0], truth[:, 0], predicted[:, 0]
-        score = float(metric(truth, predicted)) if scored.any() else np.nan
-        return {
-            "oob_score_": score,
-            f"oob_{'decision_function' if classes else 'prediction'}_": values,
-        }
-
     @property
     def _known_bags(self) -> Bags:
         self._fitted  # noqa: B018
         bags: Bags | None = vars(self).get("_bags")
         if bags is None:
-            raise AttributeError("The trees were grown on different rows, under warm_start.")
+            raise AttributeError(
+                "The rows that each tree drew are not known, as warm_start met other rows or "
+                "estimators_ was replaced."
+            )
         return bags
 
     def oob_permutation_importance(
@@ -180,18 +165,28 @@ class BaseForest(ForestParameters, Estimator):
         return tree.set_params(**shared | own | {"n_jobs": None})  # type: ignore[no-any-return]
 
     @property
-    def estimators_(self) -> list[BaseTree]:
-        """The trees, as estimators that share the forest's arrays."""
+    def estimators_(self) -> tuple[BaseTree, ...]:
+        """The trees, as estimators that share the forest's arrays. Assign to choose other trees."""
         model, cache = self._fitted, self.__dict__.setdefault("_cache", {})
         if "estimators" not in cache:
             template = self.estimator_
             make = partial(type(template), **template.get_params())
-            fitted = {name: vars(self).get(name) for name in ("ccp_alpha_", "max_features_")}
-            members = [make() for _ in model.trees]
+            members = tuple(make() for _ in model.trees)
             for member, tree in zip(members, model.trees, strict=True):
-                member._set_fit(replace(model, trees=(tree,)), **fitted)
+                member._set_fit(replace(model, trees=(tree,)), **self._choices)
             cache["estimators"] = members
-        return list(cache["estimators"])
+        return cache["estimators"]  # type: ignore[no-any-return]
+
+    @estimators_.setter
+    def estimators_(self, members: Iterable[BaseTree]) -> None:
+        own, models = self._fitted, [member._fitted for member in members]
+        if not models or any(_terms(model) != _terms(own) for model in models):
+            raise ValueError(
+                "estimators_ must be one or more trees with the forest's columns, levels, classes, "
+                "criterion and way with gaps."
+            )
+        trees = tuple(tree for model in models for tree in model.trees)
+        self._set_fit(replace(own, trees=trees), _bags=None, **self._choices)
 
     @property
     def estimators_samples_(self) -> list[NDArray[np.intp]]:
@@ -213,8 +208,10 @@ class BaseForest(ForestParameters, Estimator):
         return iter(self.estimators_)
 
 
-def _share_all_right(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
-    return float((truth == predicted).reshape(len(truth), -1).all(axis=1).mean())
+def _terms(model: Model) -> tuple[Any, ...]:
+    """What trees must agree on to be in one forest."""
+    classes = [labels.tolist() for labels in model.target.classes]
+    return model.schema, model.missing, model.target.impurity, model.target.n_outputs, classes
 
 
 @with_parameters

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
 
 from ._base import Classifier, Estimator, Regressor
 from ._core._watch import Stop
-from ._model import Model
+from ._model import Model, Rows
 from ._nodes import Ints, Nodes, compact, expand
 from ._parameters import C45Parameters, TreeParameters, check_parameters, with_parameters
 from ._pruning import BY_VALIDATION, Pruning, choose_alpha_cv, cost_complexity, pruning_path
 from ._threads import count_threads
-from ._training import Training, read_rows, read_training
+from ._training import read_rows, read_training
 from ._tree_arrays import TreeArrays
 from .render import export_graphviz, export_svg, export_text, plot_tree
 
@@ -37,11 +39,13 @@ __all__ = [
 class BaseTree(TreeParameters, Estimator):
     """What all single trees do."""
 
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+
     def _rules(self) -> dict[str, bool]:
         return {"random_cuts": True, "shuffle": True} if self.splitter == "random" else {}
 
-    def _read(self, *arguments: Any) -> Training:
-        return read_training(self, *arguments)
+    def _rescale(self, rows: Rows) -> Rows:
+        return rows
 
     def fit(
         self,
@@ -61,7 +65,8 @@ class BaseTree(TreeParameters, Estimator):
         """
         check_parameters(self)
         (seed,), n_threads = self._draw_seeds(1), count_threads(self.n_jobs)
-        training = self._read(X, y, sample_weight, (X_val, y_val), seed)
+        training = read_training(self, X, y, sample_weight, (X_val, y_val), seed)
+        training = replace(training, rows=self._rescale(training.rows))
         nursery, target = self._open_nursery(training, **self._rules()), training.target
         tree = nursery.grow_together(seed, n_threads)
         fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": nursery.settings["max_features"]}
@@ -112,7 +117,7 @@ class BaseTree(TreeParameters, Estimator):
         check_parameters(pruned)
         rows = None
         if X is not None:
-            rows = read_rows(self, model.schema, model.target, X, y, sample_weight)
+            rows = self._rescale(read_rows(self, model.schema, model.target, X, y, sample_weight))
         plan = replace(Pruning.of(pruned, model.target, rows), collapses=False)
         if rows is None and pruning in BY_VALIDATION:
             raise ValueError(f"prune({pruning!r}) needs validation rows X and y.")
@@ -122,11 +127,8 @@ class BaseTree(TreeParameters, Estimator):
             )
         alpha = max(ccp_alpha, vars(self).get("ccp_alpha_", 0.0))
         pruned.set_params(pruning=pruning or self.pruning, ccp_alpha=alpha)
-        pruned._set_fit(
-            replace(model, trees=(plan.apply(model.trees[0], rows),)),
-            ccp_alpha_=alpha,
-            max_features_=vars(self).get("max_features_"),
-        )
+        tree = plan.apply(model.trees[0], rows)
+        pruned._set_fit(replace(model, trees=(tree,)), **self._choices | {"ccp_alpha_": alpha})
         return pruned
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
@@ -158,7 +160,7 @@ class BaseTree(TreeParameters, Estimator):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """A notebook shows a fitted tree as its picture."""
-        if not self.__sklearn_is_fitted__():
+        if not self.__sklearn_is_fitted__() or get_config()["display"] == "text":
             return super()._repr_mimebundle_(**options)  # type: ignore[no-any-return]
         return {"text/plain": repr(self), "text/html": export_svg(self)}
 
@@ -200,8 +202,6 @@ class C45Classifier(C45Parameters, Classifier, BaseTree):
         in_bits = self.criterion != "gini"
         return super()._rules() | {"c45": True, "mdl_correction": self.mdl_correction and in_bits}
 
-    def _read(self, *arguments: Any) -> Training:
-        training = super()._read(*arguments)
-        weight = training.rows.weight
-        mean = weight.sum() / np.count_nonzero(weight)
-        return replace(training, rows=replace(training.rows, weight=weight / min(mean, 1.0)))
+    def _rescale(self, rows: Rows) -> Rows:
+        mean = rows.weight.sum() / np.count_nonzero(rows.weight)
+        return replace(rows, weight=rows.weight / min(mean, 1.0))
