@@ -105,7 +105,8 @@ class NarwhalsFrame(Frame):
         self.labels: list[str] = frame.columns
 
     def series(self, position: int, name: str) -> Series:
-        return read_narwhals(self.frame.get_column(self.labels[position]), name)
+        # polars would take a name such as "*" for a pattern.
+        return read_narwhals(self.frame.get_column(self.labels[position]).alias("x"), name)
 
     def first_row(self) -> Sequence[Any]:
         return self.frame.rows()[0]

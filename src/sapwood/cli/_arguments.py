@@ -45,7 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
     compare = command("compare", "score single trees and a forest on the same held-out rows")
     compare.add_argument("file", nargs="?", metavar="FILE", help=f"{_FILE} (default: an example)")
     compare.add_argument("--report", metavar="PAGE", help="also write a self-contained HTML page")
-    compare.add_argument("--cv", type=_value, metavar="N", help="folds, or a share to hold out")
+    compare.add_argument("--cv", type=_folds, metavar="N", help="folds, or a share to hold out")
     _add_json(compare)
     _add_fitting(compare)
     _add_training(compare)
@@ -77,7 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     splits = command("splits", "score each column as the first split")
     splits.add_argument("file", metavar="FILE", help=_FILE)
-    splits.add_argument("--criterion", help="entropy, gain_ratio, gini or squared_error")
+    splits.add_argument("--criterion", choices=("entropy", "gain_ratio", "gini", "squared_error"))
     splits.add_argument(
         "--categorical-split", choices=("multiway", "one_vs_rest", "subset"), help="for categories"
     )
@@ -159,6 +159,12 @@ def _separator(text: str) -> str:
     if len(text) != 1 or not text.isascii() or text in '"\r\n':
         raise argparse.ArgumentTypeError(f"give one ASCII character or 'tab', not {text!r}")
     return text
+
+
+def _folds(text: str) -> float:
+    if type(value := _value(text)) not in (int, float):
+        raise argparse.ArgumentTypeError(f"give folds or a share, such as 5 or 0.25, not {text!r}")
+    return value  # type: ignore[no-any-return]
 
 
 def _depth(text: str) -> int | str:

@@ -13,7 +13,7 @@ import polars as pl
 from .._schema.cells import Level
 from . import _spellings as spellings
 from ._console import counted, listed, say
-from ._sheet import Sheet
+from ._sheet import Sheet, as_text
 
 # Text among numbers is a slip, to be refused, if it fills no more than this share of the cells, or
 # if the numbers have more distinct values than this. Otherwise it is a level, like "5more".
@@ -63,11 +63,13 @@ class ColumnReader:
 
     def _read(self, name: str, kind: str | None) -> pl.Series:
         cells = self._given(name)
+        own = _kind_of(cells.dtype) if self.sheet.typed else None
+        kind = kind or own
+        if kind is None:
+            return self._infer(cells)
         if kind == "category":
             return self._category(cells)
-        if self.sheet.typed and kind in (None, _kind_of(cells.dtype)):
-            return cells
-        return self._infer(cells) if kind is None else self._force(_as_text(cells), kind)
+        return cells if kind == own else self._force(as_text(cells), kind)
 
     def _finite(self, values: pl.Series) -> pl.Series:
         if values.dtype.is_float() and (infinite := values.is_infinite()).any():
@@ -80,7 +82,7 @@ class ColumnReader:
 
     def read_levels(self, name: str, levels: Sequence[Level]) -> pl.Series:
         """A column as the levels of a trained model, whichever type those have."""
-        text = _as_text(self._given(name))
+        text = as_text(self._given(name))
         known = {_level_key(level): level for level in levels}
         known |= {level: level for level in levels if isinstance(level, str)}
         found = {}
@@ -104,14 +106,14 @@ class ColumnReader:
         if not self.options.missing or cells.dtype.is_nested():
             return cells
         spelt = [_level_key(text) for text in self.options.missing] + self.options.missing
-        named = _as_text(cells).str.replace(r"^(-?\d+)[.,]0+$", "${1}").is_in(spelt)
+        named = as_text(cells).str.replace(r"^(-?\d+)[.,]0+$", "${1}").is_in(spelt)
         return cells.to_frame().select(pl.when(~named).then(pl.first())).to_series()
 
     def _missing_spellings(self) -> list[str]:
         return [text for text in spellings.MISSING if text not in self.options.not_missing]
 
     def _category(self, cells: pl.Series) -> pl.Series:
-        text = _as_text(cells)
+        text = as_text(cells)
         if self.sheet.typed:
             return text
         distinct = text.drop_nulls().unique().sort()
@@ -278,18 +280,10 @@ def _option(name: str, value: str) -> str:
     return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
-def _kind_of(dtype: pl.DataType) -> str | None:
+def _kind_of(dtype: pl.DataType) -> str:
     kinds: dict[Any, str] = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "date"}
     kinds |= {pl.Time: "time", pl.Duration: "duration"}
-    return "number" if dtype.is_numeric() else kinds.get(dtype.base_type())
-
-
-def _as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float():
-        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if cells.dtype.is_nested():
-        raise ValueError(f"Column {cells.name!r} holds lists or records, not single values.")
-    return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+    return "number" if dtype.is_numeric() else kinds.get(dtype.base_type(), "category")
 
 
 def _level_key(level: Level) -> str:

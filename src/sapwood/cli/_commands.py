@@ -6,6 +6,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -55,10 +56,7 @@ def fit(options: Namespace) -> None:
     table = read_training(options)
     name = MODELS[options.model][table.task == "regression"]
     if name is None:
-        raise ValueError(
-            f"{options.model} predicts classes, but {table.y.name!r} is a quantity. Pass "
-            "--model cart, or --task classification."
-        )
+        raise _wrong_task(f"--model {options.model}", table)
     settings = dict(options.set)
     defaults = _shared(options, table)
     if is_forest:
@@ -134,11 +132,20 @@ def show(options: Namespace) -> None:
 def splits(options: Namespace) -> None:
     table = read_training(options)
     criterion = options.criterion or ("squared_error" if table.task == "regression" else "entropy")
+    if (criterion == "squared_error") != (table.task == "regression"):
+        raise _wrong_task(f"--criterion {criterion}", table)
     shape = {"categorical_split": options.categorical_split} if options.categorical_split else {}
     scores = sapwood.split_scores(
         table.X, table.y, criterion=criterion, categorical_features=table.categorical, **shape
     )
     _print(scores, options.json)
+
+
+def _wrong_task(option: str, table: Training) -> ValueError:
+    return ValueError(
+        f"{option} is not for {table.task}, the task for {table.y.name!r}. Choose another, or set "
+        "--task."
+    )
 
 
 def _print(result: Any, as_json: bool) -> None:
@@ -172,10 +179,16 @@ def _cluster(address: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise ValueError("--scheduler needs Dask: pip install 'sapwood[dask]'.") from None
     from joblib import parallel_config
 
-    with Client(address, timeout=SCHEDULER_TIMEOUT), parallel_config(backend="dask"):
-        yield
+    try:
+        with Client(address, timeout=SCHEDULER_TIMEOUT), parallel_config(backend="dask"):
+            yield
+    except (ImportError, RuntimeError, CancelledError, KilledWorker) as error:
+        raise ValueError(
+            f"The cluster at {address} failed. It needs workers, and this release of sapwood on "
+            f"them and on the scheduler. It said: {error}"
+        ) from error

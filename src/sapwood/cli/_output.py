@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from .._files import write_atomically
+from ._sheet import as_text
 
 TABLE_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".parquet")
 
@@ -51,14 +52,12 @@ def write_table(table: pl.DataFrame, output: str | None) -> None:
         write_atomically(output, buffer.getvalue())
         return
     separator = "\t" if suffix_of(output) == ".tsv" else ","
-    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-    names = pl.DataFrame({"name": table.columns}).select(_as_plain_text(text)).to_series()
-    table = table.with_columns(_as_plain_text(text))
-    table.columns = names.to_list()
+    table = pl.DataFrame([c if c.dtype.is_numeric() else _defuse(as_text(c)) for c in table])
+    table.columns = _defuse(pl.Series(table.columns)).to_list()
     write_text(table.write_csv(separator=separator), output)
 
 
-def _as_plain_text(text: pl.Expr) -> pl.Expr:
+def _defuse(text: pl.Series) -> pl.Series:
     """Put an apostrophe before whatever a spreadsheet would run as a formula."""
     number_or_sign = text.str.contains(r"^[-+](\d*[.,]?\d*|\d+\.?\d*[eE][-+]?\d+)$")
-    return pl.when(number_or_sign).then(text).otherwise(text.str.replace(r"^\s*[-+=@]", "'${0}"))
+    return text.zip_with(number_or_sign, text.str.replace(r"^\s*[-+=@]", "'${0}"))

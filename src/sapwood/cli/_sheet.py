@@ -31,6 +31,8 @@ SEPARATORS = "\t;,|"
 #: The separator and the width are judged on so many rows, and the header is among so many.
 SAMPLE_ROWS, HEADER_ROWS = 200, 30
 SAMPLE_CHARACTERS = 2**20
+#: Names that polars takes for a pattern of names.
+_SELECTOR = re.compile(r"\*|\^.*\$", re.DOTALL)
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?|合计|总计", re.IGNORECASE)
 
 
@@ -85,9 +87,21 @@ def read_sheet(options: Namespace, expected: Collection[str]) -> Sheet:
             sheet = replace(_under_header(_read_text(text, separator), names), separator=separator)
     except (pl.exceptions.PolarsError, CalamineError, csv.Error) as error:
         raise ValueError(f"{path} cannot be read as a {suffix or 'CSV'} file: {error}") from error
+    for name in filter(_SELECTOR.fullmatch, sheet.cells.columns):
+        raise ValueError(f"A column named {name!r} cannot be read. Rename it.")
     if not sheet.cells.height:
         raise ValueError(f"{path} has a header but no rows.")
     return sheet
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """A column of any type, spelt as a CSV file would have it."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    try:
+        return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise ValueError(f"Column {cells.name!r} holds lists or bytes. Leave it out.") from None
 
 
 def _fold(name: str) -> str:
