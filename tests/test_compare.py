@@ -159,7 +159,7 @@ def test_the_sentence_follows_the_evidence():
 @pytest.mark.parametrize(
     ("n", "cv", "n_folds", "times_scored"),
     [
-        (4, None, 12, 3),
+        (4, None, 4, 1),
         (50, None, 15, 3),
         (2001, None, 5, 1),
         (20004, None, 1, 0.25),
@@ -266,6 +266,15 @@ def test_the_curve_of_the_forest_is_that_of_smaller_forests():
         )
 
 
+def test_the_report_gives_importances_as_a_fall_in_r2_whatever_the_unit(tmp_path):
+    x = np.random.default_rng(0).normal(size=(400, 1))
+    compare(x, 1e6 * x[:, 0], cv=2).save_report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    fall = re.search(r'class="importances".*?<td>(\S+) ±', page)[1]
+    # Shuffling the only column takes R2 from 1 to -1.
+    assert float(fall) == pytest.approx(2, abs=0.1)
+
+
 def test_details_only_moves_the_work(tmp_path, capsys):
     X, y = load_wine(return_X_y=True)
     pages = []
@@ -313,6 +322,7 @@ def test_the_task_is_inferred(y, task):
         ({"y": [f"{i} kg" for i in range(30)]}, "30 different values"),
         ({"y": ["a", "b"] * 15, "task": "regression"}, "numbers"),
         ({"X": [[1.0]] * 29 + [[np.inf]]}, "row 29"),
+        ({"y": "price"}, "column 'price'"),
         ({"task": "clustering"}, "task must be"),
         ({"cv": 1}, "cv must be"),
         ({"cv": 31}, "cv must be"),

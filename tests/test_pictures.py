@@ -30,7 +30,7 @@ def iris():
 
 
 def axes():
-    return Figure(figsize=(12, 8), dpi=200).subplots()
+    return FigureCanvasAgg(Figure(figsize=(12, 8), dpi=200)).figure.subplots()
 
 
 def svg_texts(svg):
@@ -67,6 +67,25 @@ def test_every_parameter_of_scikit_learn_is_taken(function):
     theirs = inspect.signature(getattr(sklearn.tree, function.__name__)).parameters
     ours = inspect.signature(function).parameters
     assert all(ours[name].kind == parameter.kind for name, parameter in theirs.items())
+
+
+@pytest.mark.parametrize("function", [export_graphviz, plot_tree])
+def test_a_call_that_scikit_learn_takes_is_taken(function, iris):
+    theirs = sklearn.tree.DecisionTreeClassifier().fit(*load_iris(return_X_y=True))
+    options = {"max_depth": np.int64(1), "feature_names": pd.Index(list("ABCD")), "precision": 0}
+    options |= {"filled": np.True_} | ({"ax": axes()} if function is plot_tree else {})
+    for names in True, np.array(["u", "v", "w"]):
+        getattr(sklearn.tree, function.__name__)(theirs, class_names=names, **options)
+        shown = str(function(iris, class_names=names, **options))
+        assert "C?" in shown
+        assert ("setosa: 50" if names is True else "u: 50") in shown
+
+
+def test_a_tree_5000_deep_is_plotted_with_a_cut():
+    tree = sw.DecisionTreeClassifier().fit(np.arange(5000)[:, None], np.arange(5000) % 2)
+    assert "of 4999. The whole tree has 5000 leaves." in " ".join(plot_texts(tree))
+    with pytest.raises(ValueError, match="fontsize"):
+        plot_tree(tree, fontsize="large")
 
 
 def test_a_picture_shows_levels_shares_and_gaps(texts):
@@ -112,6 +131,12 @@ def test_a_long_list_of_levels_is_shortened_and_kept_whole_in_the_tooltip():
     assert "town 98}" in svg
     assert float(ElementTree.fromstring(svg).get("width")) < 400
     assert "town 98}" in export_graphviz(sw.DecisionTreeClassifier().fit(X, code % 2))
+
+
+def test_graphviz_reads_a_split_of_thousands_of_levels():
+    code = np.repeat(np.arange(6000), 3)
+    X = pd.DataFrame({"town": [f"town {i}" for i in code]})
+    assert "town?" in dot_texts(sw.DecisionTreeClassifier().fit(X, code % 2))
 
 
 def test_a_split_too_wide_to_read_shows_its_largest_branches():
@@ -165,7 +190,7 @@ def test_plotted_labels_fit_the_axes_and_do_not_overlap(options):
     tree = sw.DecisionTreeClassifier().fit(*load_digits(return_X_y=True))
     ax = axes()
     labels = plot_tree(tree, ax=ax, **options)
-    renderer = FigureCanvasAgg(ax.figure).get_renderer()
+    renderer = ax.figure.canvas.get_renderer()
     boxes = [label.get_window_extent(renderer) for label in labels]
     assert len(boxes) > 30
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -54,10 +54,12 @@ def mixed_table(seed, n):
     return X.mask(random.random(X.shape) < 0.15), random.choice(["p", "q", "r"], n)
 
 
+@pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("split", ["subset", "one_vs_rest", "multiway"])
-def test_every_row_meets_one_rule_and_it_is_that_of_its_leaf(split):
+def test_every_row_meets_one_rule_and_it_is_that_of_its_leaf(split, splitter):
     X, y = mixed_table(0, 300)
-    tree = sw.DecisionTreeClassifier(categorical_split=split, min_samples_split=12).fit(X, y)
+    params = {"splitter": splitter, "min_samples_split": 12, "random_state": 0}
+    tree = sw.DecisionTreeClassifier(categorical_split=split, **params).fit(X, y)
     pattern = r"if (.*) then (\w)  \[support (\d+)(?:.*confidence (.*)%|, no training rows)\]"
     rules = [re.fullmatch(pattern, line).groups() for line in export_rules(tree).splitlines()]
     assert len(rules) == tree.get_n_leaves()
@@ -113,6 +115,16 @@ def test_the_text_is_scikit_learns_but_for_the_gaps(kind, options):
 )
 def test_the_wording_of_conditions(x, expected):
     assert set(conditions(fit(x, Y6))) == expected
+
+
+def test_gaps_parted_from_values_read_the_same_on_either_side():
+    x = [5, 5, 5, np.nan, np.nan, np.nan]
+    trees = [fit(x, Y6, splitter="random", random_state=seed) for seed in range(10)]
+    for tree in trees:
+        assert sorted(export_rules(tree).splitlines()) == [
+            "if x is missing then 1  [support 3 (50%), confidence 100%]",
+            "if x is not missing then 0  [support 3 (50%), confidence 100%]",
+        ]
 
 
 def test_gaps_are_not_mentioned_where_none_can_come():

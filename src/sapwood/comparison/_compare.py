@@ -114,7 +114,7 @@ def _usual_models(classify: bool, **shared: Any) -> dict[str, Any]:
 
 def _named(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
     """The user's estimators under distinct names; those in a list go by their class."""
-    if hasattr(estimators, "fit"):
+    if hasattr(estimators, "fit") or isinstance(estimators, str):
         estimators = [estimators]
     pairs = estimators.items() if isinstance(estimators, Mapping) else estimators
     models: dict[str, Any] = {}

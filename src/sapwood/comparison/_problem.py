@@ -137,7 +137,7 @@ def _deal(strata: Ints, cv: Any, random: np.random.RandomState) -> tuple[list[Fo
     n, repeats = len(strata), 1
     if cv is None:
         cv = HOLD_OUT if n > HOLD_OUT_ABOVE else min(N_FOLDS, n)
-        repeats = REPEATS if n <= REPEAT_UP_TO else 1
+        repeats = REPEATS if N_FOLDS < n <= REPEAT_UP_TO else 1
     if isinstance(cv, Integral) and 2 <= int(cv) <= n:
         seats, tested = np.arange(n) % int(cv), range(int(cv))
         method = f"{cv}-fold cross-validation" + f", repeated {repeats} times" * (repeats > 1)
@@ -169,6 +169,8 @@ def _read_folds(cv: Any, X: Any, y: NDArray[Any]) -> tuple[list[Fold], str]:
 
 
 def _read_target(y: Any) -> NDArray[Any]:
+    if isinstance(y, str):
+        raise ValueError(f"y must hold the target's values. Take the column {y!r} out of X for it.")
     column, *others = read_columns(y)
     if others:
         raise ValueError(f"compare takes one target column, but y has {1 + len(others)}.")

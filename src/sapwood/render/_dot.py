@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from os import PathLike
 from typing import Any, TextIO
 
 from .._files import write_atomically
-from ._cards import Deck, Style
+from ._cards import Deck, Style, wrap
 from ._reading import Names, Reading, check_count
 from ._spelling import plain
 
 # Graphviz reads both backslash escapes and HTML entities in a quoted string.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+TOOLTIP_LINES = 30  # Graphviz refuses a string of more than 16 KB.
 
 
 def export_graphviz(
@@ -74,13 +76,13 @@ def export_graphviz(
         f"edge [{font}]",
     ]
     for card in cards:
-        looks = ",".join(["filled"] * filled + ["rounded"] * rounded + ["dashed"] * card.cut)
+        looks = ",".join(compress(["filled", "rounded", "dashed"], [filled, rounded, card.cut]))
         text = _quote(line.text for line in card.lines)
         lines.append(f'{card.node} [label={text}, style="{looks}", fillcolor="{card.fill}"]')
         if card.branch:
             text = _quote(f" {line.text} " for line in card.branch)
             if "…" in text:
-                text += f", labeltooltip={_quote([card.tooltip])}"
+                text += f", labeltooltip={_quote(wrap(card.tooltip, 80, TOOLTIP_LINES))}"
             lines.append(f"{cards[card.parent].node} -> {card.node} [label={text}]")
     if leaves_parallel:
         ends = (str(card.node) for card in cards if card.cut or reading.nodes.is_leaf[card.node])

@@ -99,7 +99,7 @@ def _scene(deck: Deck, cards: list[Card], measure: Measure) -> Scene:
     depth = np.array([card.depth for card in cards])
     width = np.array([widest(card.lines) + 2 * PADDING for card in cards])
     height = [LEADING * len(c.lines) + PADDING + 2.0 * BAR * bool(c.bar) for c in cards]
-    column = np.maximum(width, [widest(card.branch) for card in cards])
+    column = np.maximum(width, [widest(card.branch) + PADDING for card in cards])
     x = _centres(cards, column)
     x += GAP - (x - column / 2).min()
 
@@ -110,7 +110,7 @@ def _scene(deck: Deck, cards: list[Card], measure: Measure) -> Scene:
     top = (row_end - card_height - 2 * DROP)[depth]
 
     right = (x + column / 2).max() + GAP
-    notes = [part for note in deck.notes(cards) for part in wrap(note, max(40, int(right / 8)))]
+    notes = [part for note in deck.notes(cards) for part in wrap(note, max(56, int(right / 8)))]
     scene = Scene(
         width=max(right, widest(list(map(Line, notes))) + 2 * GAP),
         height=row_end[-1] - DROP + LEADING * len(notes),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from ._cards import RULE, Style
@@ -72,6 +73,8 @@ def plot_tree(
     show_missing : bool
         Say where missing values and unseen levels go.
     """
+    if fontsize is not None and not (isinstance(fontsize, Real) and float(fontsize) >= 0):
+        raise ValueError(f"fontsize must be a size in points, not {fontsize!r}.")
     try:
         from matplotlib.textpath import text_to_path
     except ImportError as error:

@@ -19,7 +19,10 @@ from ._paths import Condition, Step, anything, walk
 #: One name each, or None for the model's own. scikit-learn also allows `class_names=True`.
 Names = Iterable[object] | bool | None
 
-SHARED_GAPS = "A missing value follows every branch, each by its share of the training rows."
+SHARED_GAPS = {
+    "fractional": "A missing value follows every branch, each by its share of the training rows.",
+    "blend": "A missing value follows every branch, and the leaves that it reaches are blended.",
+}
 
 
 class Phrase(NamedTuple):
@@ -56,7 +59,7 @@ class Reading:
         self.model = model = _model_of(tree)
         self.nodes = expand(model.trees[0], model.target)
         self.steps: list[Step] = list(walk(model, self.nodes, max_depth))
-        self.decimals, self.show_missing = decimals, show_missing
+        self.decimals, self.show_missing = decimals, bool(show_missing)
         columns = [column.name for column in model.schema.columns]
         self.features = _names("feature_names", feature_names, columns)
         labels = model.target.classes
@@ -68,7 +71,7 @@ class Reading:
     def notes(self) -> list[str]:
         """What holds for the whole tree, and so stands on no branch."""
         shared = self.show_missing and self.model.missing != "learn" and len(self.nodes) > 1
-        return [SHARED_GAPS] if shared else []
+        return [SHARED_GAPS[self.model.missing]] if shared else []
 
     def shares(self, node: int) -> list[Floats]:
         """The class shares of each output."""
