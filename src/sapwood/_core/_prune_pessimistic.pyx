@@ -1,13 +1,14 @@
 """C4.5's error-based pruning, with subtree raising. Weights count as rows."""
 
 cimport cython
-from libc.math cimport INFINITY, expm1, log, sqrt
+from libc.math cimport INFINITY, NAN, expm1, log, sqrt
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
+from ._cells cimport read_cell
 from ._node cimport GAP_SHIFT, MULTIWAY, Node, count_branches, feature_of, kind_of
 from ._prune_descent cimport Cursor, Descent, Entry, Visit
-from ._prune_rows cimport Routes, Sample, cell, is_leaf
+from ._prune_rows cimport Routes, Sample, add_scaled, is_leaf
 
 import numpy as np
 
@@ -24,6 +25,7 @@ cdef class Pessimist:
     cdef Descent descent
     cdef double[:, ::1] counts
     cdef double[::1] rows, estimate, trial
+    cdef unsigned char[::1] forks  # whether some row goes down every branch of the node
     cdef double log_confidence, z
     cdef bint raising
 
@@ -31,6 +33,7 @@ cdef class Pessimist:
         self.tree, self.sample, self.descent = tree, tree.sample, Descent(tree, True)
         self.counts, self.rows = counts, rows
         self.estimate, self.trial = np.empty(len(rows)), np.empty(counts.shape[1])
+        self.forks = np.zeros(len(rows), np.uint8)
         self.log_confidence, self.z, self.raising = log(confidence), z, raising
 
     def prune(self):
@@ -45,7 +48,7 @@ cdef class Pessimist:
         cdef Py_ssize_t child, largest, first = self.tree.nodes[node].child
         cdef double as_leaf, as_tree = 0, as_branch = INFINITY
         if self.raising:
-            self.rows[node] = self.tally(node, &self.counts[node, 0])
+            self.recount(node)
         as_leaf = self.estimate[node] = self.leaf_errors(&self.counts[node, 0])
         if first == node:
             return False
@@ -56,7 +59,10 @@ cdef class Pessimist:
             if self.weight(child) > self.weight(largest) - EPSILON:
                 largest = child
         if self.raising:
-            as_branch = self.branch_errors(node, largest, as_tree + SLACK + EPSILON)
+            self.forks[node] = self.shares_rows(node)
+            as_branch = self.estimate[largest] + self.added_errors(node, largest)
+            if as_branch != as_branch:
+                as_branch = self.branch_errors(node, largest, as_tree + SLACK + EPSILON)
 
         if as_leaf < min(as_tree, as_branch) + SLACK + EPSILON:
             self.tree.nodes[node].child = node
@@ -68,6 +74,39 @@ cdef class Pessimist:
             if self.raising:
                 self.aim_gaps(node, largest)
         return False
+
+    cdef inline bint shares_rows(self, Py_ssize_t node) noexcept nogil:
+        return self.descent.visits[node].gaps < self.descent.visits[node].stop
+
+    cdef double added_errors(self, Py_ssize_t node, Py_ssize_t child) except? -1 nogil:
+        """How much a child's estimate rises with its siblings' rows. Only those go down, and only
+        their leaves change. NaN if they meet a gap's shares, which then change for other rows."""
+        cdef Visit* visits = self.descent.visits
+        cdef Entry* entries = self.descent.entries
+        cdef Cursor at = Cursor(child, child, False)
+        cdef Py_ssize_t i, own = visits[child].start, n_own = visits[child].stop - own
+        cdef Py_ssize_t last = visits[node].stop - 1
+        cdef double rise = 0
+        if self.forks[node]:
+            return NAN
+        for i in range(min(n_own, last + 1 - own - n_own)):  # the child's own entries go last
+            entries[own + i], entries[last - i] = entries[last - i], entries[own + i]
+        visits[child] = visits[node]
+        visits[child].stop -= n_own
+        while True:
+            if visits[at.node].start == visits[at.node].stop:
+                at.leaving = True
+            elif is_leaf(self.tree, at.node):
+                self.tally(at.node, &self.trial[0])
+                add_scaled(&self.trial[0], &self.counts[at.node, 0], 1, self.trial.shape[0])
+                rise += self.leaf_errors(&self.trial[0]) - self.estimate[at.node]
+                at.leaving = True
+            elif self.forks[at.node]:
+                return NAN
+            if not self.descent.advance(&at):
+                return rise
+            if not at.leaving and self.shares_rows(visits[at.node].parent):
+                return NAN
 
     cdef double branch_errors(
         self, Py_ssize_t node, Py_ssize_t child, double limit
@@ -81,6 +120,18 @@ cdef class Pessimist:
                 self.tally(at.node, &self.trial[0])
                 total += self.leaf_errors(&self.trial[0])
         return total
+
+    cdef void recount(self, Py_ssize_t node) noexcept nogil:
+        """Count a leaf from its rows, and an inner node from its children."""
+        cdef Py_ssize_t child, first = self.tree.nodes[node].child, width = self.counts.shape[1]
+        if first == node:
+            self.rows[node] = self.tally(node, &self.counts[node, 0])
+            return
+        memset(&self.counts[node, 0], 0, width * sizeof(double))
+        self.rows[node] = 0
+        for child in range(first, first + count_branches(self.tree.nodes + node)):
+            add_scaled(&self.counts[node, 0], &self.counts[child, 0], 1, width)
+            self.rows[node] += self.rows[child]
 
     cdef double tally(self, Py_ssize_t node, double* counts) noexcept nogil:
         """Sum the weight of each class at a node, and return the number of rows."""
@@ -140,7 +191,7 @@ cdef class Pessimist:
             return
         if not self.tree.spreads:
             for i in range(visit.start, visit.stop):
-                x = cell(self.sample, self.descent.entries[i].row, feature_of(packed))
+                x = read_cell(&self.sample.cells, self.descent.entries[i].row, feature_of(packed))
                 if x != x:
                     return
         if multiway:

@@ -1,8 +1,9 @@
 # Rows with known targets, on their way down a grown tree.
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
+from ._cells cimport Cells, read_cell
 from ._node cimport Node, branch_of, feature_of
 from ._watch cimport Stop
 
@@ -13,12 +14,7 @@ cdef enum:
 
 cdef class Sample:
     cdef object arrays  # keeps alive what the pointers read
-    cdef const char* cells
-    cdef bint is_single
-    cdef Py_ssize_t row_stride, column_stride
-    cdef const int64_t* row_start  # NULL unless the matrix is sparse
-    cdef const int32_t* columns
-
+    cdef Cells cells
     cdef const double[:, ::1] y
     cdef const double[::1] weight
     cdef const int64_t[::1] class_start  # where each output starts in a value; empty for regression
@@ -35,25 +31,6 @@ cdef class Routes:
     cdef bint spreads  # whether a gap goes down every branch
     cdef Stop stop
     cdef Py_ssize_t unchecked_work
-
-
-cdef inline double cell(Sample sample, Py_ssize_t row, int32_t column) noexcept nogil:
-    cdef const char* at
-    cdef int64_t low, high, middle
-    if sample.row_start == NULL:
-        at = sample.cells + row * sample.row_stride + column * sample.column_stride
-    else:
-        low, high = sample.row_start[row], sample.row_start[row + 1]
-        while low < high:
-            middle = (low + high) >> 1
-            if sample.columns[middle] < column:
-                low = middle + 1
-            else:
-                high = middle
-        if low == sample.row_start[row + 1] or sample.columns[low] != column:
-            return 0
-        at = sample.cells + low * sample.column_stride
-    return (<const float*>at)[0] if sample.is_single else (<const double*>at)[0]
 
 
 cdef inline double loss(Sample sample, Py_ssize_t row, const double* prediction) noexcept nogil:
@@ -79,7 +56,7 @@ cdef inline bint is_leaf(Routes tree, Py_ssize_t node) noexcept nogil:
 
 cdef inline Py_ssize_t branch(Routes tree, Py_ssize_t node, Py_ssize_t row) noexcept nogil:
     """The branch that a row takes at an inner node, or EVERY_BRANCH."""
-    cdef double x = cell(tree.sample, row, feature_of(tree.nodes + node))
+    cdef double x = read_cell(&tree.sample.cells, row, feature_of(tree.nodes + node))
     if x != x and tree.spreads:
         return EVERY_BRANCH
     return branch_of(tree.nodes + node, &tree.levels[0], x)

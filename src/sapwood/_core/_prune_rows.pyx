@@ -1,32 +1,16 @@
 """What the pruning rules read: rows with their targets, and a tree to send them down."""
 
-from libc.stdint cimport uintptr_t
+from ._cells cimport open_cells
+from ._view cimport address
 
 import numpy as np
-
-
-cdef const char* address(array):
-    return <const char*><uintptr_t>array.ctypes.data
 
 
 cdef class Sample:
     """A dense or CSR matrix with its targets and weights, and the loss to score them by."""
 
     def __init__(self, matrix, y, weight, class_start, bint absolute):
-        if isinstance(matrix, np.ndarray):
-            self.arrays = (matrix,)
-            self.row_stride, self.column_stride = matrix.strides
-        else:
-            self.arrays = (
-                matrix.data,
-                np.ascontiguousarray(matrix.indptr, np.int64),
-                np.ascontiguousarray(matrix.indices, np.int32),
-            )
-            self.column_stride = matrix.data.strides[0]
-            self.row_start = <const int64_t*>address(self.arrays[1])
-            self.columns = <const int32_t*>address(self.arrays[2])
-        self.cells = address(self.arrays[0])
-        self.is_single = matrix.dtype == np.float32
+        self.arrays = open_cells(&self.cells, matrix)
         self.y = np.ascontiguousarray(y, np.float64)
         self.weight = np.ascontiguousarray(weight, np.float64)
         self.class_start = class_start
