@@ -252,3 +252,12 @@ def test_a_tree_5000_deep_is_pruned(rule):
     rows = tree._model.target, "learn", Rows(X, 1 - y[:, None], np.ones(5000))
     arguments = {"cost_complexity": (0.001,), "pessimistic": (*rows, 0.25, True)}.get(rule, rows)
     assert len(getattr(_pruning, rule)(nodes_of(tree), *arguments)) < 10
+
+
+@pytest.mark.parametrize("scale", [2.0**-300, 2.0**300])
+def test_cross_validation_does_not_depend_on_the_targets_scale(scale):
+    X, y, _ = draw_table(0, 200, "squared_error", 1)
+    tree = sw.DecisionTreeRegressor(ccp_alpha="1se", random_state=0)
+    plain, scaled = (tree.fit(X, y * factor).ccp_cv_ for factor in (1, scale))
+    for figure in ("alphas", "mean_loss", "std_error"):
+        np.testing.assert_allclose(scaled[figure] / scale**2, plain[figure])

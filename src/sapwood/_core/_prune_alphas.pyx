@@ -142,8 +142,8 @@ cdef class Sweep:
                     for step in range(self.leaf_from[piece.node], piece.step):
                         add_scaled(&totals[rows[i], step, 0], value, piece.share, width)
 
-    def sum_losses(self, const int64_t[::1] rows):
-        """The weighted sums over `rows` of the loss and of its square, at each step."""
+    def sum_losses(self, const int64_t[::1] rows, double unit):
+        """The weighted sums over `rows` of the loss, in `unit`s, and of its square, by step."""
         cdef Py_ssize_t i, j, n, n_changes, width = self.tree.value.shape[1]
         cdef double[:, ::1] rise = np.zeros((2, self.n_steps + 1))
         cdef double[::1] prediction = np.empty(width)
@@ -171,7 +171,7 @@ cdef class Sweep:
                     piece = changes[j]
                     add_scaled(&prediction[0], &self.tree.value[piece.node, 0], piece.share, width)
                     if changes[j + 1].step < piece.step:
-                        now = loss(self.tree.sample, rows[i], &prediction[0])
+                        now = loss(self.tree.sample, rows[i], &prediction[0]) / unit
                         rise[0, piece.step] -= weight * (now - last)
                         rise[1, piece.step] -= weight * (now * now - last * last)
                         last = now

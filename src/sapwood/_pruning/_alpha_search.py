@@ -47,12 +47,15 @@ def choose_alpha_cv(
     weight = rows.weight / rows.weight.max()
     sample = make_sample(replace(rows, weight=weight), target)
     fold = deal_folds(rows, target, random_state)
+    # Squared errors are squared again for their spread, which only a loss near 1 always survives.
+    at_root = sample.losses(np.tile(nodes.value[0], (len(weight), 1, 1)))[:, 0]
+    unit = float(np.ldexp(1.0, np.frexp(np.average(at_root, weights=weight))[1]))
 
     def score(number: int, stop: Stop) -> Floats:
         tree = grow(np.flatnonzero((fold >= 0) & (fold != number)), stop)
         routes = make_routes(tree, missing, sample, stop)
         sweep = Sweep(routes, collapse_steps(tree, trials), len(trials))
-        return sweep.sum_losses(np.flatnonzero(fold == number))
+        return sweep.sum_losses(np.flatnonzero(fold == number), unit)
 
     if fold.max() == 0:  # a single row
         mean = error = np.full(1, np.nan)
@@ -61,6 +64,7 @@ def choose_alpha_cv(
         sums = np.sum(map_threads(score, range(fold.max() + 1), n_threads), axis=0)
         mean, mean_square = np.maximum(sums, 0) / weight.sum()
         error = np.sqrt(np.maximum(mean_square - mean**2, 0) * np.sum(weight**2)) / weight.sum()
+        mean, error = mean * unit, error * unit
         chosen = _last_within(mean, 0.0)
         if rule == "1se":
             chosen = _last_within(mean, error[chosen])
