@@ -8,12 +8,13 @@ from typing import Any
 from xml.etree.ElementTree import tostring
 
 from .._files import write_atomically
+from ..render._grid import align
 from ..render._markup import tag
 from ..render._spelling import plain
 from ._details import Details, gather
 from ._problem import Problem
 from ._report import write_page
-from ._summary import heading, html_table, text_table
+from ._summary import cells, heading, html_table
 from ._trial import Trial
 from ._verdict import judge
 
@@ -32,7 +33,8 @@ class Comparison:
         return plain(self._verdict.sentence)
 
     def __repr__(self) -> str:
-        return "\n".join([heading(self._problem), "", *text_table(self._trials), "", self.verdict])
+        table = align(cells(self._trials))
+        return "\n".join([heading(self._problem), "", *table, "", self.verdict])
 
     def _repr_html_(self) -> str:
         table = html_table(self._trials, self._verdict)

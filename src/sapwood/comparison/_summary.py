@@ -6,7 +6,7 @@ import math
 from xml.etree.ElementTree import Element
 
 from ..render._markup import tag
-from ..render._spelling import counted, is_wide, plain
+from ..render._spelling import counted, plain
 from ._problem import Problem
 from ._scores import Estimate
 from ._trial import Trial
@@ -52,20 +52,6 @@ def _duration(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.1f} s"
     return f"{1000 * seconds:.0f} ms" if seconds >= 0.001 else "<1 ms"
-
-
-def text_table(trials: list[Trial]) -> list[str]:
-    def width(text: str) -> int:
-        return len(text) + sum(map(is_wide, text))
-
-    rows = cells(trials)
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * n for n in widths])
-    lines = []
-    for name, *figures in rows:
-        aligned = (cell.rjust(n) for cell, n in zip(figures, widths[1:], strict=True))
-        lines.append("  ".join([name + " " * (widths[0] - width(name)), *aligned]))
-    return lines
 
 
 def html_table(trials: list[Trial], verdict: Verdict) -> Element:
