@@ -190,7 +190,7 @@ def test_compare_without_a_file(run):
         (f"fit {CLASSES} -o out --set max_depth=deep", "'max_depth'"),
         (f"fit {CLASSES} -o out --set max_depth", "NAME=VALUE"),
         (f"fit {CLASSES} -o out --type size=float", "COLUMN=TYPE"),
-        (f"fit {CLASSES} -o out --task regression", "'label', row 2"),
+        (f"fit {CLASSES} -o out --task regression", "is not a number, nor are most"),
         (f"fit {CLASSES} -o out --encoding latin-99", "not a known text encoding"),
         (f"fit {CLASSES} -o table.csv", "is an input"),
         (f"fit {CLASSES} -o absent/out", "no folder absent"),

@@ -253,6 +253,8 @@ class ColumnReader:
     def _refuse(self, text: pl.Series, strays: pl.Series, kind: str, also: str) -> ValueError:
         wrong = text.is_in(strays.implode())
         n_more = int(wrong.sum()) - 1
+        if 2 * n_more >= text.count():
+            return ValueError(f"{self._point_at(text, wrong)} is not a {kind}, nor are most cells.")
         more = f" (and {counted(n_more, 'more cell')})" if n_more else ""
         return ValueError(
             f"{self._point_at(text, wrong)}{more} cannot be read as a {kind} like the rest. "

@@ -107,7 +107,8 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
     # Nanoseconds reach only from 1678 to 2261, and 9999-12-31 is a common way to say "never".
     fine = (fields["fraction"].str.strip_chars_end("0").str.len_bytes() > 6).any()
     zoned = fields["zone"].is_not_null().any()
-    ticks = date.cast(pl.Int64) * (DAY if fine else DAY // 1000) + clock // (1 if fine else 1000)
+    tick = 1 if fine else 1000
+    ticks = date.cast(pl.Int64) * (DAY // tick) + clock // pl.lit(tick, pl.Int64)
     valid = _integer("hour") < 24
     if fine:
         valid &= date.dt.year().is_between(1678, 2261)
