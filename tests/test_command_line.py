@@ -259,10 +259,9 @@ def test_a_cluster_grows_the_same_forest(run):
     ):
         remote = f"fit {CLASSES} -o remote --scheduler {cluster.scheduler_address}"
         assert "cart is one tree" in run(f"{remote} --model cart", fails=True).err
-        for jobs in -1, 1:
-            before = client.run(lambda dask_worker: dask_worker.state.executed_count)
-            run(f"{remote} --jobs {jobs}")
-            assert client.run(lambda dask_worker: dask_worker.state.executed_count) != before
+        assert "Leave out --jobs" in run(f"{remote} --jobs 1", fails=True).err
+        run(remote)
+        assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
     run(f"fit {CLASSES} -o local")
     assert_array_equal(sw.load("remote").predict_proba(X), sw.load("local").predict_proba(X))
 

@@ -53,6 +53,8 @@ def fit(options: Namespace) -> None:
     is_forest = options.model in ("forest", "extra-trees")
     if options.scheduler and not is_forest:
         raise ValueError(f"--scheduler spreads a forest's trees, but {options.model} is one tree.")
+    if options.scheduler and dict(options.set).get("n_jobs", options.jobs) == 1:
+        raise ValueError("One job would run on this machine. Leave out --jobs or --scheduler.")
     table = read_training(options)
     name = MODELS[options.model][table.task == "regression"]
     if name is None:
