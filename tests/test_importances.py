@@ -97,6 +97,17 @@ def test_only_permutation_importance_ranks_a_noise_column_of_many_values_last():
     assert (found.importances_mean[:3] > 5 * found.importances_se[:3]).all()
 
 
+@pytest.mark.parametrize("scale", [2.0**-300, 2.0**300])
+def test_permutation_importance_follows_the_square_of_the_targets_scale(scale):
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    plain, scaled = (
+        sw.RandomForestRegressor(5, random_state=0).fit(X, y).oob_permutation_importance(X, y)
+        for y in (X[:, 0], X[:, 0] * scale)
+    )
+    for name, figures in plain.items():
+        np.testing.assert_allclose(scaled[name], figures * scale**2)
+
+
 def test_permutation_importance_needs_out_of_bag_rows():
     X, y = np.eye(4), [0, 1, 0, 1]
     with pytest.raises(ValueError, match="bootstrap"):

@@ -72,5 +72,6 @@ def oob_permutation_importance(
             "No tree has out-of-bag rows. Fit with bootstrap=True, or with max_samples under the "
             "number of rows."
         )
-    spread = rises.std(axis=0, ddof=1) if len(rises) > 1 else np.full(rises.shape[1], np.nan)
-    return Bunch(importances_mean=rises.mean(axis=0), importances_se=spread / len(rises) ** 0.5)
+    mean, n = rises.mean(axis=0), len(rises)
+    spread = np.hypot.reduce(rises - mean)  # Squares of squared errors could overflow or vanish.
+    return Bunch(importances_mean=mean, importances_se=spread / ((n * (n - 1)) ** 0.5 or np.nan))

@@ -17,6 +17,7 @@ and leaves d_j as it is. A gap that goes down every branch does the same from th
 """
 
 cimport cython
+from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -171,7 +172,7 @@ cdef class Explainer:
         cdef uint32_t feature = feature_of(self.tree.nodes + above.node), branch = above.visited
         cdef uint32_t node = self.tree.nodes[above.node].child + branch
         cdef Py_ssize_t row, point, n = self.n_rows
-        cdef double share = self.tree.weight[node] / self.tree.weight[above.node]
+        cdef double share = self.tree.weight[node] / max(self.tree.weight[above.node], DBL_MIN)
         cdef double live, x, t, u, z_before, before, staying, leaving
         cdef const double* source
         cdef double* product

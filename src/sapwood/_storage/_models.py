@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._model import Model, Target
+from .._model import FEATURE_MASK, Model, Target, Tree
 from .._schema import Schema
+from .._schema.column import QUANTITIES
 from ._container import require
 from ._trees import pack, unpack
 from ._values import Reader, Writer
@@ -41,7 +42,17 @@ def read_model(document: dict[str, Any], reader: Reader) -> Model:
     )
     trees = tuple(tree for group in groups for tree in unpack(group, target, n_levels))
     require(trees, "it has no trees")
+    _check_times(schema, trees)
     return Model(schema, target, trees, missing)
+
+
+def _check_times(schema: Schema, trees: tuple[Tree, ...]) -> None:
+    """Thresholds on dates and times must be within 2**64 seconds, so that they can be printed."""
+    is_time = np.array([QUANTITIES.get(c.kind, "number") != "number" for c in schema.columns])
+    for tree in trees if is_time.any() else ():
+        # A leaf's rule reads as NaN, and passes.
+        cuts = np.abs(tree.nodes["rule"].view(float)[is_time[tree.nodes["test"] & FEATURE_MASK]])
+        require(not ((cuts > 2**64 * 1e9) & (cuts < np.inf)).any(), "a time is out of range")
 
 
 def _check_target(target: Target) -> None:

@@ -19,6 +19,8 @@ from ._container import require
 Columns = dict[str, NDArray[Any]]
 
 GROUP_NODES = 2**16
+#: Above any weight or target that `fit` lets through.
+LARGEST = 1e101
 COLUMNS = {
     "tests": np.uint32,
     "thresholds": np.float64,
@@ -81,16 +83,31 @@ def unpack(group: Columns, target: Target, n_levels: NDArray[np.int32]) -> Itera
         require(column.dtype == COLUMNS[name] and column.ndim == 1, f"{name} has a wrong type")
         fits = parts.min() >= 0 and parts.max() <= len(column) == parts.sum()
         require(fits, f"the trees do not add up to the length of {name}")
-    for name in ("leaf_weight", "leaf_rows"):
-        sound = group[name].min() >= 0 and np.isfinite(group[name].max())
-        require(sound, f"{name} is negative or not finite")
-    for name in group.keys() & {"values", "node_stats"}:
-        require(np.isfinite(group[name]).all(), f"{name} is not finite")
+    _check_ranges(_EMPTY | group, target)
 
     ends = lengths.cumsum(axis=1)
     for first, last in zip((ends - lengths).T.tolist(), ends.T.tolist(), strict=True):
         own = {name: group[name][a:b] for name, a, b in zip(group, first, last, strict=True)}
         yield _join(_EMPTY | own, target, n_levels)
+
+
+def _check_ranges(group: Columns, target: Target) -> None:
+    """Refuse statistics that no fit gives, and whose sums or squares could overflow."""
+    low = 0.0 if target.classes or target.impurity == "poisson" else -LARGEST
+    high = 1 + 1e-6 if target.classes else LARGEST
+    stats = group["node_stats"]
+    require(len(stats) % (1 + target.width) == 0, "a tree's statistics do not match its nodes")
+    stats = stats.reshape(-1, 1 + target.width)
+    for name, column, lowest, highest in [
+        ("leaf_weight", group["leaf_weight"], 0, LARGEST),
+        ("leaf_rows", group["leaf_rows"], 0, 2**33),
+        ("leaf_impurity", group["leaf_impurity"], -(LARGEST**2), LARGEST**2),
+        ("values", group["values"], low, high),
+        ("node_stats", stats[:, 0], -(LARGEST**2), LARGEST**2),
+        ("node_stats", stats[:, 1:], low, high),
+    ]:
+        sound = not column.size or (lowest <= column.min() and column.max() <= highest)
+        require(sound, f"{name} is out of range")
 
 
 def _join(tree: Columns, target: Target, n_levels: NDArray[np.int32]) -> Tree:
@@ -102,6 +119,7 @@ def _join(tree: Columns, target: Target, n_levels: NDArray[np.int32]) -> Tree:
         and len(tree["node_stats"]) in (0, n_nodes * (1 + width)),
         "a tree's statistics do not match its nodes",
     )
+    require(tree["leaf_rows"].any(), "a tree has no rows")
     if target.classes:
         counted = not values.size
         values = tree["counts"].astype(np.float64) if counted else values
