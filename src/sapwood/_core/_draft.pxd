@@ -14,7 +14,9 @@ cdef struct Record:
 
 cdef struct Draft:
     # A node of a tree that is still growing, perhaps on several threads.
-    Rule rule        # for LEVEL_LIST, the address of a count that the levels follow
+    # For a cut that is not random, the keys on either side of it. For LEVEL_LIST, the address of a
+    # count that the levels follow.
+    Rule rule
     uint32_t test
     uint32_t n_children
     Draft* children

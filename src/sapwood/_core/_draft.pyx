@@ -8,9 +8,14 @@ import numpy as np
 
 from sapwood._core._arena cimport Arena
 from sapwood._core._node cimport (
-    GAP_SHIFT, KIND_SHIFT, LEAF_TAG, LEVEL_BITS, LEVEL_LIST, MULTIWAY, Node
+    GAP_SHIFT, KIND_SHIFT, LEAF_TAG, LEVEL_BITS, LEVEL_LIST, MULTIWAY, THRESHOLD, Node, feature_of,
+    kind_of
 )
-from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, WEIGHT, value_at
+from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, WEIGHT, Table, value_at
+
+
+cdef enum:
+    BATCH = 256
 
 
 cdef inline double* values_of(const Record* record) noexcept nogil:
@@ -24,7 +29,8 @@ cdef inline uint32_t* columns_of(const Record* record) noexcept nogil:
 cdef Record* write_record(const Search* s, Arena arena) except NULL nogil:
     """The statistics of the node that `s` summarises, its value held within its bounds."""
     cdef Py_ssize_t c, n = 0, n_channels = s.n_sums - AMOUNTS
-    cdef Record* record = <Record*>arena.take(sizeof(Record) + 12 * n_channels + 12)
+    cdef Py_ssize_t size = (12 if s.n_classes else 8) * (n_channels + (s.monotone != NULL))
+    cdef Record* record = <Record*>arena.take(sizeof(Record) + size)
     cdef double* values = values_of(record)
     cdef double weight = s.total[<int>WEIGHT], second
     cdef uint32_t* columns
@@ -71,8 +77,12 @@ cdef int write_test(
     cdef uint32_t* listed
     cdef Py_ssize_t i
     node.test = feature | gap_branch << GAP_SHIFT
-    if not n_levels:
-        node.rule.threshold = threshold_between(s, split, below, above)
+    if not n_levels and s.settings.random_cuts:
+        node.rule.threshold = split.threshold
+        if below == LAST_KEY or above == LAST_KEY:
+            node.rule.threshold = threshold_between(&s.table, feature, below, above)
+    elif not n_levels:
+        node.rule.pair.first, node.rule.pair.second = below, above
     elif s.settings.shape == MULTIWAY_SHAPE:
         node.test = feature | MULTIWAY << KIND_SHIFT
         node.rule.pair.first, node.rule.pair.second = n_levels, gap_branch
@@ -92,14 +102,12 @@ cdef int write_test(
 
 
 cdef inline double threshold_between(
-    const Search* s, const Split* split, uint32_t below, uint32_t above
+    const Table* table, uint32_t feature, uint32_t below, uint32_t above
 ) noexcept nogil:
     cdef double a, b, middle
     if below == LAST_KEY or above == LAST_KEY:
         return -INFINITY if below == LAST_KEY else INFINITY
-    if split.threshold == split.threshold:
-        return split.threshold
-    a, b = value_at(&s.table, split.feature, below), value_at(&s.table, split.feature, above)
+    a, b = value_at(table, feature, below), value_at(table, feature, above)
     middle = a / 2 + b / 2
     return middle if a <= middle < b else a  # neighbouring floats have none between them
 
@@ -165,6 +173,8 @@ cdef tuple finish_tree(const Search* s, Draft* root, Counts counts, bint with_no
     with nogil:
         number_nodes(root, out.nodes)
         fill_arrays(counts.nodes, width, &out)
+        if not s.settings.random_cuts:
+            write_thresholds(&s.table, out.nodes, counts.nodes)
     return tuple(arrays)
 
 
@@ -228,6 +238,24 @@ cdef void fill_arrays(Py_ssize_t n_nodes, Py_ssize_t width, Arrays* out) noexcep
         n_leaves, n_values = n_leaves + 1, n_values + record.n_values
     if out.value_start != NULL:
         out.value_start[n_leaves] = n_values
+
+
+cdef void write_thresholds(const Table* table, Node* nodes, Py_ssize_t n_nodes) noexcept nogil:
+    """Turn the keys on either side of each cut into a threshold. Their values are seldom in cache,
+    so they are fetched in batches, with no jump that could be mispredicted in between."""
+    cdef Node* batch[BATCH]
+    cdef Node* node
+    cdef Py_ssize_t start, i, n
+    for start from 0 <= start < n_nodes by BATCH:
+        n = 0
+        for i in range(start, min(start + BATCH, n_nodes)):
+            batch[n] = &nodes[i]
+            n += (nodes[i].child != i) & (kind_of(&nodes[i]) == THRESHOLD)
+        for i in range(n):
+            node = batch[i]
+            node.rule.threshold = threshold_between(
+                table, feature_of(node), node.rule.pair.first, node.rule.pair.second
+            )
 
 
 cdef void spread_record(

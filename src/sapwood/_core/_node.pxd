@@ -58,24 +58,33 @@ cdef inline bint is_listed(const uint32_t* levels, uint32_t count, uint32_t leve
     return count == 1 and levels[0] == level
 
 
-cdef inline double clamp(double x, double low, double high) noexcept nogil:
-    """`high` for NaN."""
-    x = x if x < high else high
-    return x if x > low else low
-
-
 cdef inline uint32_t branch_of(const Node* node, const uint32_t* levels, double x) noexcept nogil:
     """The branch that x takes: a number, a level's code, or NaN for a gap. 0 at a leaf."""
-    cdef uint32_t kind = kind_of(node)
-    cdef uint32_t gap_branch = (node.test >> GAP_SHIFT) & 1, is_gap = x != x, level, listed
-    if kind == MULTIWAY:
-        return node.rule.pair.second if is_gap else <uint32_t>x
-    if kind == LEVEL_LIST:
-        levels += node.rule.pair.first
-        return gap_branch if is_gap else not is_listed(levels, node.rule.pair.second, <uint32_t>x)
-    # The other two kinds alternate at random, so both answers are worked out, with no jump.
-    level = <uint32_t>clamp(x, 0, 64)
-    listed = <uint32_t>(node.rule.bits >> (level & 63)) & ~(level >> 6)
-    return (
-        (x > node.rule.threshold) & ~kind | kind & ~(listed | is_gap) | is_gap & gap_branch
-    ) & 1
+    return choose_branch(node, levels, x, True, True)
+
+
+cdef inline uint32_t choose_branch(
+    const Node* node, const uint32_t* levels, double x, bint with_levels, bint with_gaps
+) noexcept nogil:
+    """`branch_of`, in fewer steps where categorical tests or gaps are ruled out.
+
+    Thresholds, bit sets and gaps come in no order that can be foreseen, so they take no jump.
+    """
+    cdef uint32_t kind = kind_of(node), branch = x > node.rule.threshold, listed
+    cdef uint32_t is_gap = with_gaps & (x != x)
+    cdef Rule code
+    if with_levels:
+        if kind >= LEVEL_LIST:
+            return rare_branch(node, levels, x)
+        code.threshold = x + 4503599627370496.0  # 2**52 puts a whole number in the low bits
+        listed = <uint32_t>(node.rule.bits >> (code.bits & 63)) & (x < 64)
+        branch ^= (branch ^ ~(listed | is_gap)) & kind
+    return branch | is_gap & (node.test >> GAP_SHIFT)
+
+
+cdef inline uint32_t rare_branch(const Node* node, const uint32_t* levels, double x) noexcept nogil:
+    if kind_of(node) == MULTIWAY:
+        return node.rule.pair.second if x != x else <uint32_t>x
+    if x != x:
+        return (node.test >> GAP_SHIFT) & 1
+    return not is_listed(levels + node.rule.pair.first, node.rule.pair.second, <uint32_t>x)

@@ -1,6 +1,6 @@
 """Sending a node's entries down the branches of its split. Each branch keeps their order."""
 
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -38,33 +38,37 @@ cdef int partition(Search* s, const Split* split, Partition* p, bint copy) excep
 
 
 cdef void split_in_two(Search* s, const Split* split, Column column, Partition* p) noexcept nogil:
-    """Each entry is written to both sides and counted on one, so that no branch is mispredicted."""
+    """The sides of 64 entries are found as the bits of a word, and then they are moved. Each is
+    written to both sides and counted on one, so that no jump is mispredicted."""
     cdef Entry* entries = s.entries
     cdef Entry* spare = p.spare
-    cdef Entry entry
-    cdef Py_ssize_t i, n_left = 0, n = s.n
+    cdef Py_ssize_t i, start, end, n_left = 0, n = s.n
     cdef const uint8_t* listed = p.listed
     # With 1 taken from every key, the gap wraps around to the top.
     cdef uint32_t turn = split.gap_branch == 1, cut = split.key - turn
     cdef uint32_t key, to_left, below = 0, above = 0xFFFFFFFFU
-    if split.n_listed:
-        if split.gap_branch == 0:
-            p.listed[<int>GAP_KEY] = True
-        for i in range(n):
+    cdef uint64_t sides = 0
+    cdef Entry entry
+    p.listed[<int>GAP_KEY] |= split.gap_branch == 0
+    for start from 0 <= start < n by 64:
+        end = min(start + 64, n)
+        if split.n_listed:
+            for i in range(end - 1, start - 1, -1):
+                sides = 2 * sides + listed[key_at(column, entries[i].row)]
+        else:
+            for i in range(end - 1, start - 1, -1):
+                key = key_at(column, entries[i].row) - turn
+                to_left = -<uint32_t>(key <= cut)
+                below, above = max(below, key & to_left), min(above, key | to_left)
+                sides = 2 * sides + (to_left & 1)
+        for i in range(start, end):
             entry = entries[i]
             entries[n_left] = spare[i - n_left] = entry
-            n_left += listed[key_at(column, entry.row)]
-        p.listed[<int>GAP_KEY] = False
-    else:
-        for i in range(n):
-            entry = entries[i]
-            entries[n_left] = spare[i - n_left] = entry
-            key = key_at(column, entry.row) - turn
-            to_left = -<uint32_t>(key <= cut)
-            below, above = max(below, key & to_left), min(above, key | to_left)
-            n_left += to_left & 1
-        p.below = LAST_KEY if split.gap_branch == 0 and below == GAP_KEY else below + turn
-        p.above = LAST_KEY if above == 0xFFFFFFFFU else above + turn
+            n_left += sides & 1
+            sides >>= 1
+    p.listed[<int>GAP_KEY] = False
+    p.below = LAST_KEY if split.gap_branch == 0 and below == GAP_KEY else below + turn
+    p.above = LAST_KEY if above == 0xFFFFFFFFU else above + turn
     memcpy(entries + n_left, spare, (n - n_left) * sizeof(Entry))
     p.branches[0].entries, p.branches[0].n = entries, n_left
     p.branches[1].entries, p.branches[1].n = entries + n_left, n - n_left

@@ -13,7 +13,7 @@ from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 
 import numpy as np
 
-from sapwood._core._node cimport FEATURE_MASK, LEAF_TAG, Node, branch_of, feature_of
+from sapwood._core._node cimport LEAF_TAG, Node, choose_branch, feature_of
 from sapwood._core._reach cimport Walker
 from sapwood._core._vector cimport prefetch
 from sapwood._core._view cimport TreeView, add_value
@@ -21,9 +21,9 @@ from sapwood._core._watch cimport Stop
 
 
 cdef enum:
-    TILE = 256
-    GROUP = 8  # rows that step together, in registers
-    STEPS = 4  # between looks for rows that have arrived
+    TILE = 128
+    STEPS = 4            # between looks for rows that have arrived
+    NODES_PER_ROW = 32   # a panel with a row for this many nodes reads much of a tree
     STEPS_BETWEEN_CHECKS = 1 << 22
 
 cdef struct Panel:
@@ -38,8 +38,8 @@ cdef struct Panel:
 
 cdef struct Tile:
     Py_ssize_t n
-    uint32_t row[TILE + GROUP]   # within the panel
-    uint32_t node[TILE + GROUP]  # where each arrives
+    uint32_t row[TILE]   # within the panel
+    uint32_t node[TILE]  # where each arrives
 
 cdef struct Output:
     # Either `sums` or `leaves` is NULL.
@@ -49,14 +49,18 @@ cdef struct Output:
     Py_ssize_t skip_stride
 
 # Tags that make Cython compile one copy of the descent for each case.
-cdef struct Numbers:
+cdef struct Absent:
     char unused
-cdef struct Anything:
+cdef struct Present:
     char unused
 
-ctypedef fused Tests:
-    Numbers   # thresholds only, and no gaps
-    Anything
+ctypedef fused Levels:
+    Absent
+    Present
+
+ctypedef fused Gaps:
+    Absent
+    Present
 
 
 class InfiniteCell(Exception):
@@ -138,9 +142,18 @@ cdef class Predictor:
         cdef Tile tile
         for t in range(n_trees):
             tree, start = <PyObject*>self.addresses[t], 0
+            if panel.n_rows * NODES_PER_ROW > (<TreeView>tree).n_nodes:
+                bring_into_cache(<TreeView>tree)
             while start < panel.n_rows:
                 start = fill_tile(&tile, panel, start, &out, t)
-                work[0] += send_down(<TreeView>tree, panel, &tile, self.has_levels)
+                if panel.is_single:
+                    work[0] += send_down(
+                        <const float*>panel.cells, <TreeView>tree, panel, &tile, self.has_levels
+                    )
+                else:
+                    work[0] += send_down(
+                        <const double*>panel.cells, <TreeView>tree, panel, &tile, self.has_levels
+                    )
                 if out.sums != NULL:
                     add_tile(<TreeView>tree, &tile, out.sums + panel.first_row * self.width)
                 else:
@@ -218,6 +231,13 @@ cdef inline int oddity(floating x) noexcept nogil:
     return (x != x) | (fabs(x) == INFINITY) << 1
 
 
+cdef inline void bring_into_cache(TreeView tree) noexcept nogil:
+    """Reading a whole tree in order is much quicker than missing the cache at a part of it."""
+    cdef Py_ssize_t node
+    for node in range(0, tree.n_nodes, 4):
+        prefetch(tree.nodes + node)
+
+
 cdef inline bint is_skipped(const Output* out, Py_ssize_t tree, Py_ssize_t row) noexcept nogil:
     return out.skip != NULL and out.skip[tree * out.skip_stride + (row >> 3)] >> (row & 7) & 1
 
@@ -241,60 +261,51 @@ cdef inline Py_ssize_t fill_tile(
 
 
 cdef inline Py_ssize_t send_down(
-    TreeView tree, const Panel* panel, Tile* tile, bint has_levels
+    const floating* cells, TreeView tree, const Panel* panel, Tile* tile, bint has_levels
 ) noexcept nogil:
-    if has_levels or panel.has_gaps:
-        if panel.is_single:
-            return descend(<Anything*>NULL, <const float*>panel.cells, tree, panel, tile)
-        return descend(<Anything*>NULL, <const double*>panel.cells, tree, panel, tile)
-    if panel.is_single:
-        return descend(<Numbers*>NULL, <const float*>panel.cells, tree, panel, tile)
-    return descend(<Numbers*>NULL, <const double*>panel.cells, tree, panel, tile)
+    if has_levels and panel.has_gaps:
+        return descend(<Present*>NULL, <Present*>NULL, cells, tree, panel, tile)
+    if has_levels:
+        return descend(<Present*>NULL, <Absent*>NULL, cells, tree, panel, tile)
+    if panel.has_gaps:
+        return descend(<Absent*>NULL, <Present*>NULL, cells, tree, panel, tile)
+    return descend(<Absent*>NULL, <Absent*>NULL, cells, tree, panel, tile)
 
 
 cdef inline uint32_t step(
-    const Tests* tests, const Node* node, const uint32_t* levels, const floating* row,
-    Py_ssize_t stride,
+    const Levels* with_levels, const Gaps* with_gaps, const Node* node, const uint32_t* levels,
+    const floating* row, Py_ssize_t stride,
 ) noexcept nogil:
-    if Tests is Numbers:
-        return node.child + (row[(node.test & FEATURE_MASK) * stride] > node.rule.threshold)
-    else:
-        return node.child + branch_of(node, levels, row[feature_of(node) * stride])
+    cdef double x = row[feature_of(node) * stride]
+    return node.child + choose_branch(node, levels, x, Levels is Present, Gaps is Present)
 
 
 cdef Py_ssize_t descend(
-    const Tests* tests, const floating* cells, TreeView tree, const Panel* panel, Tile* tile
+    const Levels* with_levels, const Gaps* with_gaps, const floating* cells, TreeView tree,
+    const Panel* panel, Tile* tile,
 ) noexcept nogil:
     """Find the leaf of each row of the tile. Return the number of steps taken."""
     cdef const Node* nodes = tree.nodes
     cdef const uint32_t* levels = tree.levels
     cdef Py_ssize_t stride = panel.column_stride // <Py_ssize_t>sizeof(floating)
-    cdef Py_ssize_t i, k, n_left, n = tile.n, n_steps = 0
+    cdef Py_ssize_t i, n_left, n = tile.n, n_steps = 0
     # The rows still on their way.
-    cdef const floating* row[TILE + GROUP]
-    cdef uint32_t place[TILE + GROUP]
-    cdef uint32_t node[TILE + GROUP]
-    cdef uint32_t at[GROUP]
+    cdef const floating* row[TILE]
+    cdef uint32_t place[TILE]
+    cdef uint32_t node[TILE]
     cdef uint32_t before, after
     for i in range(n):
         row[i] = <const floating*>(<const char*>cells + tile.row[i] * panel.row_stride)
         place[i], node[i] = <uint32_t>i, 0
     while n > 2:
-        for i in range(n, n + GROUP):
-            row[i], node[i] = row[0], node[0]
-        for i from 0 <= i < n by GROUP:
-            for k in range(GROUP):
-                at[k] = node[i + k]
-            for _ in range(STEPS - 1):
-                for k in range(GROUP):
-                    at[k] = step(tests, nodes + at[k], levels, row[i + k], stride)
-            for k in range(GROUP):
-                node[i + k] = at[k]
+        for _ in range(STEPS - 1):
+            for i in range(n):
+                node[i] = step(with_levels, with_gaps, nodes + node[i], levels, row[i], stride)
         n_steps += n * STEPS
         n_left = 0
         for i in range(n):
             before = node[i]
-            after = step(tests, nodes + before, levels, row[i], stride)
+            after = step(with_levels, with_gaps, nodes + before, levels, row[i], stride)
             prefetch(nodes + after)
             tile.node[place[i]] = node[n_left] = after
             row[n_left], place[n_left] = row[i], place[i]
@@ -303,7 +314,7 @@ cdef Py_ssize_t descend(
     for i in range(n):
         after = node[i]
         while nodes[after].child != after:
-            after = step(tests, nodes + after, levels, row[i], stride)
+            after = step(with_levels, with_gaps, nodes + after, levels, row[i], stride)
             n_steps += 1
         tile.node[place[i]] = after
     return n_steps

@@ -9,12 +9,13 @@
 #   coarse   Otherwise neighbouring keys share a slot, and the cuts between them are missed. But
 #            cost never falls when entries join a set, so no cut inside a slot scores more than
 #            score(all before it) + score(all after it) + the scores of its entries one by one.
-#            Only slots where that bound reaches the best cut are then sorted and swept.
+#            `path_bound` is often tighter. Only the slots whose bound reaches the best cut are then
+#            sorted and swept.
 #
 # This file is compiled once for each instruction set. Every build does the same arithmetic in the
 # same order in each lane, so all grow the same trees.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
@@ -27,9 +28,9 @@ from sapwood._core._search cimport (
 from sapwood._core._sort cimport bit_length, item_key, make_item, sort_items
 from sapwood._core._sweep cimport random_threshold, sweep
 from sapwood._core._vector cimport (
-    KEYS, REALS, all_keys, all_reals, is_above, keys, larger_reals, load_at, load_fourths,
-    load_keys, load_reals, load_words, log_reals, pick_keys, pick_reals, prefetch, reals,
-    store_keys, store_reals, store_words, words
+    KEYS, REALS, all_keys, all_reals, is_above, keys, larger_keys, larger_reals, load_at,
+    load_fourths, load_keys, load_reals, load_words, log_reals, pick_reals, reals, smaller_keys,
+    smaller_reals, sqrt_reals, store_keys, store_reals, store_words, words
 )
 
 
@@ -37,7 +38,6 @@ cdef enum:
     TILE = 128           # entries that are mapped to slots, and then added, at a time
     MAX_SLOTS = 4096
     TABLE_LINES = 16384  # a table with more slots than TILE has at most this many rows of lanes
-    AHEAD = 16           # entries between a row's prefetch and its use
 
 cdef enum Mapping:
     COUNTED
@@ -70,10 +70,15 @@ cdef struct Scan:
     double* amounts
 
     Mapping mapping
+    bint coarse
     int n_lanes
     Py_ssize_t n_slots
     Py_ssize_t stride
     Py_ssize_t amount_stride
+
+cdef struct Edge:
+    reals distance
+    reals spread
 
 # Tags that make Cython compile one copy of a function for each case.
 cdef struct Gini:
@@ -124,9 +129,9 @@ cdef Py_ssize_t list_varying(Search* s, uint32_t* features) noexcept nogil:
             mark_differences(s, start, min(start + 16, end), differs)
             start += 16
         n_varying = list_marked(s, differs, features)
-        if end == s.n or n_varying == s.table.n_features:
+        if end == s.n or n_varying == s.n_varying:
             return n_varying
-        end = s.n
+        end = min(s.n, 16 * end)
 
 
 cdef inline void mark_differences(
@@ -169,10 +174,7 @@ cdef void scan(Search* s, const Lane* lanes, int n_lanes, Split* best) noexcept 
     choose_slots(s, t, lanes)
     for start from 0 <= start < s.n by TILE:
         map_tile(t, start, min(<Py_ssize_t>TILE, s.n - start))
-        if n_lanes <= LANES // 2:
-            add_tile(s, t, start, min(<Py_ssize_t>TILE, s.n - start), LANES // 2)
-        else:
-            add_tile(s, t, start, min(<Py_ssize_t>TILE, s.n - start), LANES)
+        add_tile(s, t, start, min(<Py_ssize_t>TILE, s.n - start), min(n_lanes, <int>LANES))
 
     if s.n_classes and s.settings.formula == LOGS:
         score_slots(<Entropy*>NULL, s, t)
@@ -184,7 +186,7 @@ cdef void scan(Search* s, const Lane* lanes, int n_lanes, Split* best) noexcept 
         score_slots(<SquaredError*>NULL, s, t)
 
     take_best_slot(s, t, lanes, best)
-    if t.mapping == SHIFTED:
+    if t.coarse:
         for lane in range(n_lanes):
             if t.shift[lane] and t.best_bound[lane] >= score_to_reach(s, best):
                 refine(s, t, lanes, lane, best)
@@ -209,10 +211,10 @@ cdef inline void read_keys(const Search* s, Scan* t, const Lane* lanes) noexcept
         low, high = all_keys(LAST_KEY), all_keys(0)
         shifts, masks = load_keys(shift + lane), load_keys(mask + lane)
         for i in range(n):
-            key = load_at(packed + entries[i].row * row_bytes, byte + lane) >> shifts & masks
+            key = load_at(packed + entries[i].row * row_bytes, byte + lane, row_bytes <= 32)
+            key = key >> shifts & masks
             store_keys(out + i * LANES + lane, key)
-            low = pick_keys(is_above(low, key), key, low)
-            high = pick_keys(is_above(key, high), key, high)
+            low, high = smaller_keys(low, key), larger_keys(high, key)
         store_keys(t.low + lane, low)
         store_keys(t.high + lane, high)
 
@@ -238,6 +240,7 @@ cdef inline void choose_slots(Search* s, Scan* t, const Lane* lanes) noexcept no
     cdef Py_ssize_t n_channels = s.n_sums - AMOUNTS, limit, span = 0
     cdef int lane
     t.stride = LANES * (n_channels + s.limited if s.n_classes else 4)
+    t.coarse = False
     for lane in range(t.n_lanes):
         span = max(span, <Py_ssize_t>(t.high[lane] - t.low[lane]))
     if s.settings.random_cuts:
@@ -249,7 +252,7 @@ cdef inline void choose_slots(Search* s, Scan* t, const Lane* lanes) noexcept no
         limit = min(s.n // 3, s.settings.max_slots * LANES // t.stride)
         limit = max(min(limit, TABLE_LINES * LANES // t.stride), s.settings.min_slots)
         limit = min(max(limit, s.n if s.n <= s.settings.count_limit else 0), <Py_ssize_t>MAX_SLOTS)
-        t.mapping, t.n_slots = SHIFTED, 0
+        t.mapping, t.n_slots, t.coarse = SHIFTED, 0, span >= limit
         for lane in range(LANES):
             span = t.high[lane] - t.low[lane] if lane < t.n_lanes else 0
             t.shift[lane] = max(0, bit_length(span) - bit_length(limit))
@@ -375,20 +378,28 @@ cdef void score_slots(const Criterion* criterion, const Search* s, Scan* t) noex
     cdef reals floor = all_reals(weight_floor(s)), never = all_reals(-INFINITY)
     cdef reals tolerance = all_reals(s.tolerance), whole_weight = all_reals(s.total[<int>WEIGHT])
     cdef reals weight, size, amount, whole_amount, running, alone, left, right, before, score
-    cdef reals slot_number, last, to_beat, best_score, best_slot, best_bound
+    cdef reals slot_number, last, to_beat, best_score, best_slot, best_bound, bound, path
+    cdef Edge edge
     cdef Py_ssize_t slot, c, n_channels = s.n_sums - AMOUNTS, stride = t.stride
-    cdef bint limited = s.limited
+    cdef bint limited = s.limited, coarse = t.coarse
+    cdef double* length = s.left  # of a unit of weight in each channel, for `path_bound`
     cdef int lane
     write_last_slots(s, t)
+    if Criterion is Gini:
+        for c in range(n_channels if coarse else 0):
+            length[c] = sqrt(1 + (s.score - 2 * totals[c]) / s.total[<int>WEIGHT] + rounding())
     for lane from 0 <= lane < t.n_lanes by REALS:
         weight = size = amount = before = slot_number = best_slot = all_reals(0)
         to_beat = best_score = best_bound = never
         last = load_reals(t.best_slot + lane)
+        edge.distance = edge.spread = all_reals(0)
         for slot in range(t.n_slots):
             if Criterion is Gini or Criterion is Entropy:
                 cell = t.table + slot * stride + lane
-                amount = left = right = all_reals(0)
+                amount = left = right = path = all_reals(0)
                 for c in range(n_channels):
+                    if Criterion is Gini:
+                        path += load_reals(cell) * length[c]
                     running = load_reals(cell) + load_reals(cell - stride)
                     store_reals(cell, running)
                     amount += running
@@ -401,7 +412,8 @@ cdef void score_slots(const Criterion* criterion, const Search* s, Scan* t) noex
                     size += load_reals(cell)
             else:
                 cell = t.table + slot * stride + 4 * lane
-                weight += load_fourths(cell)
+                path = load_fourths(cell)
+                weight += path
                 amount += load_fourths(cell + 2)
                 alone, whole_amount = load_fourths(cell + 3), all_reals(totals[0])
                 store_reals(t.amounts + slot * LANES + lane, amount)
@@ -413,9 +425,15 @@ cdef void score_slots(const Criterion* criterion, const Search* s, Scan* t) noex
                 criterion, right, whole_amount - amount, larger_reals(whole_weight - weight, floor)
             )
             store_reals(t.weight + slot * LANES + lane, weight)
-            store_reals(t.bound + slot * LANES + lane, before + right + alone)
-            best_bound = larger_reals(before + right + alone, best_bound)
-            before = left
+            if coarse:
+                bound, before = before + right + alone, left
+                if Criterion is Gini:
+                    bound = smaller_reals(bound, path_bound(s, &edge, left + right, weight, path))
+                elif Criterion is SquaredError:
+                    path = sqrt_reals(path * alone)
+                    bound = smaller_reals(bound, path_bound(s, &edge, left + right, weight, path))
+                store_reals(t.bound + slot * LANES + lane, bound)
+                best_bound = larger_reals(bound, best_bound)
 
             score = pick_reals(last, slot_number, left + right, never)
             if limited:
@@ -431,6 +449,30 @@ cdef void score_slots(const Criterion* criterion, const Search* s, Scan* t) noex
         store_reals(t.best_score + lane, best_score)
         store_reals(t.best_slot + lane, best_slot)
         store_reals(t.best_bound + lane, best_bound)
+
+
+cdef inline reals path_bound(
+    const Search* s, Edge* edge, reals score, reals weight, reals path
+) noexcept nogil:
+    """A bound on the SQUARES score inside a slot. `edge` moves from the slot's start to its end,
+    where the cut has this score and weight.
+
+    Let A be the sum, left of a cut, of weight times (target - the node's mean), and w its weight
+    out of W. The cut gains |A|^2 / spread, with spread = w (W - w) / W. Entry by entry, A walks a
+    path of at most the given length from one edge to the other, so |A| stays under half of the
+    two edges' |A| and that length together. The spread is concave, so it is least at an edge.
+    """
+    cdef double whole = s.total[<int>WEIGHT]
+    cdef reals spread = larger_reals(weight * (whole - weight) * (1 / whole), all_reals(0))
+    cdef reals gain = larger_reals(score - (s.score - s.tolerance), all_reals(0))
+    cdef reals distance = sqrt_reals(gain * spread), reach = edge.distance + path + distance
+    cdef reals least = smaller_reals(edge.spread, spread)
+    edge.distance, edge.spread = distance, spread
+    # Where an edge has next to no weight on one side, rounding hides the spread.
+    return pick_reals(
+        least, all_reals(1e-6 * whole), s.score + 0.250001 * reach * reach / least,
+        all_reals(INFINITY),
+    )
 
 
 cdef inline reals require(reals score, reals left, double whole, double least) noexcept nogil:

@@ -150,6 +150,7 @@ cdef struct Search:
     double min_size            # of a branch
     double lower               # monotonic bounds on the value
     double upper
+    Py_ssize_t n_varying       # no more features than this vary
     uint64_t random
 
     # The keys that the best categorical split sends down branch 0.

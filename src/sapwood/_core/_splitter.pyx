@@ -19,7 +19,8 @@ from sapwood._core._levels cimport keep_listed, prepare_levels, search_levels
 from sapwood._core._medians cimport prepare_medians
 from sapwood._core._random cimport draw_next, random_bits
 from sapwood._core._search cimport (
-    AMOUNTS, MEDIANS, MULTIWAY_SHAPE, WEIGHT, Field, Search, Split, Terms
+    AMOUNTS, MEDIANS, MULTIWAY_SHAPE, WEIGHT, Column, Field, Search, Split, Terms, key_at,
+    packed_column
 )
 from sapwood._core._sparse cimport list_sparse_features, prepare_sparse
 from sapwood._core._sweep cimport search_sorted
@@ -87,7 +88,7 @@ cdef class Splitter:
         cdef Py_ssize_t n_listed, n_drawn = 0, n_searched = 0, wanted = s.settings.max_features
         cdef uint32_t feature
         if s.table.packed != NULL:
-            n_listed = self.kernels.list_varying(s, self.features)
+            n_listed = s.n_varying = self.kernels.list_varying(s, self.features)
         else:
             n_listed = list_sparse_features(s, self.features)
         self.spend(s.n + s.table.n_features // 8)
@@ -120,10 +121,13 @@ cdef class Splitter:
         cdef const Field* field = &s.table.fields[feature]
         cdef Split split
         if (
-            self.can_scan and s.n > 2 and not field.n_levels
+            self.can_scan and not field.n_levels
             and not (field.has_gaps and s.settings.fractional)
             and not (s.monotone != NULL and s.monotone[feature])
         ):
+            if s.n == 2 and not (field.has_gaps or s.limited or s.settings.random_cuts):
+                best[0] = split_pair(s, feature, order)
+                return 1
             if field.has_gaps and s.settings.random_cuts:
                 return self.add_lane(feature, order, random_bits(&s.random) & 1, best)
             self.add_lane(feature, order, 1, best)
@@ -195,6 +199,18 @@ cdef class Splitter:
                 best_ratio, best[0] = ratio, split[0]
         if best.n_listed:  # s.listed holds the keys of a later feature
             search_again(s, best)
+
+
+cdef inline Split split_pair(const Search* s, uint32_t feature, Py_ssize_t order) noexcept nogil:
+    """Two entries have one cut, which leaves no cost."""
+    cdef Column column = packed_column(&s.table, feature)
+    cdef uint32_t first = key_at(column, s.entries[0].row)
+    cdef uint32_t second = key_at(column, s.entries[1].row)
+    cdef Split split = no_split(feature, order)
+    split.gain = split.merit = s.cost
+    split.key, split.left_weight = min(first, second), s.entries[second < first].weight
+    split.weight = s.total[<int>WEIGHT]
+    return split
 
 
 cdef bint has_many_levels(const Search* s, uint32_t feature) noexcept nogil:

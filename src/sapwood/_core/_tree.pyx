@@ -31,6 +31,7 @@ cdef struct Task:
     Draft* node
     Branch rows
     Py_ssize_t depth
+    Py_ssize_t n_varying
     uint64_t seed
     double lower
     double upper
@@ -138,7 +139,7 @@ cdef class Grower:
             self.drafts.rewind()
             memset(&self.counts, 0, sizeof(Counts))
             self.root = <Draft*>self.drafts.take_zeros(sizeof(Draft))
-        root.task.node, root.task.seed = self.root, seed
+        root.task.node, root.task.seed, root.task.n_varying = self.root, seed, s.table.n_features
         root.task.rows.entries, root.task.rows.n = self.root_entries, entry - self.root_entries
         root.task.lower, root.task.upper = -INFINITY, INFINITY
         return root
@@ -253,7 +254,7 @@ cdef class Grower:
         if task.rows.n == 0:
             return 0  # an empty branch has its record already
         s.entries, s.n, s.random = task.rows.entries, task.rows.n, task.seed
-        s.lower, s.upper = task.lower, task.upper
+        s.lower, s.upper, s.n_varying = task.lower, task.upper, task.n_varying
         splits = summarise(s) and may_split(s, task.depth)
         if splits:
             if s.settings.c45:
@@ -279,15 +280,16 @@ cdef class Grower:
         self.reserve_tasks(n_children)
         partition(s, split, p, self.current.rows.owned)
         for b in range(n_children):
-            child = &self.tasks[self.n_tasks]
-            self.n_tasks += 1
+            # The first child is taken first: from the top of the stack, or as the earliest offer.
+            child = &self.tasks[self.n_tasks + (b if s.settings.max_leaves else n_children - 1 - b)]
             child.node, child.rows = &node.children[b], p.branches[b]
             child.depth, child.seed = self.current.depth + 1, random_bits(&s.random)
-            child.lower, child.upper = s.lower, s.upper
+            child.lower, child.upper, child.n_varying = s.lower, s.upper, s.n_varying
             if split.middle == split.middle and (b == 0) == (s.monotone[split.feature] > 0):
                 child.upper = split.middle
             elif split.middle == split.middle:
                 child.lower = split.middle
+        self.n_tasks += n_children
         for b in range(n_children):
             if p.branches[b].n == 0 and empty == NULL:
                 empty = empty_record(s, self.drafts)

@@ -13,6 +13,7 @@ cdef extern from "_vector.h" nogil:
     reals all_reals(double x)
     reals load_reals(const void* p)
     reals load_fourths(const double* p)
+    reals sqrt_reals(reals v)
     void store_reals(void* p, reals v)
     reals pick_reals(reals a, reals b, reals x, reals y)  # x where a > b, else y
 
@@ -23,7 +24,9 @@ cdef extern from "_vector.h" nogil:
 
     keys all_keys(int32_t x)
     keys load_keys(const void* p)
-    keys load_at(const uint8_t* row, const int32_t* offsets)
+    keys load_at(const uint8_t* row, const int32_t* offsets, bint is_short)
+    keys smaller_keys(keys a, keys b)
+    keys larger_keys(keys a, keys b)
     void store_keys(void* p, keys v)
     keys is_above(keys a, keys b)  # -1 where a > b, else 0
 
@@ -35,8 +38,8 @@ cdef inline reals larger_reals(reals a, reals b) noexcept nogil:
     return pick_reals(a, b, a, b)
 
 
-cdef inline keys pick_keys(keys where, keys x, keys y) noexcept nogil:
-    return (where & x) | (~where & y)
+cdef inline reals smaller_reals(reals a, reals b) noexcept nogil:
+    return pick_reals(a, b, b, a)
 
 
 cdef inline reals log_reals(reals x) noexcept nogil:
