@@ -392,7 +392,8 @@ cdef void score_slots(const Criterion* criterion, const Search* s, Scan* t) noex
         weight = size = amount = before = slot_number = best_slot = all_reals(0)
         to_beat = best_score = best_bound = never
         last = load_reals(t.best_slot + lane)
-        edge.distance = edge.spread = all_reals(0)
+        if Criterion is Gini or Criterion is SquaredError:
+            edge.distance = edge.spread = all_reals(0)
         for slot in range(t.n_slots):
             if Criterion is Gini or Criterion is Entropy:
                 cell = t.table + slot * stride + lane
