@@ -8,7 +8,7 @@ from random_trees import TARGETS, predict, random_matrix, random_model, roots
 from scipy.sparse import csr_array
 
 import sapwood as sw
-from sapwood._importance import impurity_importances, oob_permutation_importance
+from sapwood._importance import impurity_importances, shuffling_importance
 from sapwood._model import Rows
 
 
@@ -79,7 +79,7 @@ def test_permutation_importance_equals_shuffling_each_column_in_full(target, mis
     assert rises.any()
 
     for matrix, n_threads in [(X, 1), (csr_array(X.astype(np.float32)), 2)]:
-        found = oob_permutation_importance(
+        found = shuffling_importance(
             model, Rows(matrix, y, weight), draws.__getitem__, 7, n_threads
         )
         np.testing.assert_allclose(found.importances_mean, rises.mean(axis=0), atol=1e-12)
@@ -106,6 +106,16 @@ def test_permutation_importance_follows_the_square_of_the_targets_scale(scale):
     )
     for name, figures in plain.items():
         np.testing.assert_allclose(scaled[name], figures * scale**2)
+
+
+@pytest.mark.parametrize("missing", ["learn", "fractional", "blend"])
+def test_permutation_importance_refuses_rows_in_another_order(missing):
+    rng = np.random.default_rng(0)
+    X, y = random_matrix(rng, 300, gaps=0.1), rng.normal(size=300)
+    forest = sw.RandomForestRegressor(3, missing=missing, random_state=0).fit(X, y)
+    assert forest.oob_permutation_importance(X, y, random_state=None).importances_mean.all()
+    with pytest.raises(ValueError, match="in their order"):
+        forest.oob_permutation_importance(X[::-1], y[::-1])
 
 
 def test_permutation_importance_needs_out_of_bag_rows():

@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Bunch
+from sklearn.utils import Bunch, check_random_state
 
 from ._core._gains import add_gains, add_stated_gains
 from ._core._permute import add_losses
 from ._core._reach import Walker
 from ._core._view import TreeView
+from ._core._watch import Stop
+from ._quantiles import training_visits
 from ._threads import map_threads
 
 if TYPE_CHECKING:
-    from ._core._watch import Stop
     from ._model import Model, Rows
-    from ._nodes import Floats
+    from ._nodes import Floats, Ints
+    from ._schema import Matrix
 
 
 def impurity_importances(model: Model) -> Floats:
@@ -43,8 +45,33 @@ def oob_permutation_importance(
     model: Model,
     rows: Rows,
     draw: Callable[[int], NDArray[np.uint32]],
-    random_state: int,
+    random_state: int | np.random.RandomState | None,
     n_threads: int,
+) -> Bunch:
+    """`shuffling_importance`, if the rows are those that the forest was grown on."""
+    _check_training_rows(model, rows.matrix, np.flatnonzero(draw(0)))
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    return shuffling_importance(model, rows, draw, seed, n_threads)
+
+
+def _check_training_rows(model: Model, matrix: Matrix, drawn: Ints) -> None:
+    """The rows that the first tree drew must fill its leaves as they did in training.
+
+    In another order, rows that a tree has learnt would pass as out of bag. Only large leaves can
+    hide that from this check, and they have learnt little about any one row.
+    """
+    tree = model.trees[0]
+    _, leaf, share = training_visits(model, tree, matrix, drawn, Stop())
+    held = np.bincount(leaf, share, len(tree.leaf_rows))
+    if np.abs(held - tree.leaf_rows).sum() > 0.05 * len(drawn):
+        raise ValueError(
+            "These rows do not reach the leaves that the training rows did. Pass the rows that "
+            "the forest was fitted on, in their order."
+        )
+
+
+def shuffling_importance(
+    model: Model, rows: Rows, draw: Callable[[int], NDArray[np.uint32]], seed: int, n_threads: int
 ) -> Bunch:
     """The rise in each tree's out-of-bag loss when a feature is shuffled, averaged over trees.
 
@@ -57,7 +84,7 @@ def oob_permutation_importance(
         unseen = np.flatnonzero((draw(index) == 0) & (rows.weight > 0))
         if not unseen.size:
             return None
-        donors = np.random.default_rng([random_state, index]).permutation(unseen)
+        donors = np.random.default_rng([seed, index]).permutation(unseen)
         y, weight = np.ascontiguousarray(rows.y[unseen], np.float64), rows.weight[unseen]
         walker = Walker(rows.matrix, model.missing)
         view = TreeView(model.trees[index], model.target.width)

@@ -26,11 +26,21 @@ from ._threads import even_slices, map_threads
 
 if TYPE_CHECKING:
     from ._core._watch import Stop
-    from ._model import Model, Rows
-    from ._nodes import Floats
+    from ._model import Model, Rows, Tree
+    from ._nodes import Floats, Ints
     from ._schema import Matrix
 
 Store = dict[str, NDArray[Any]]
+
+
+def training_visits(
+    model: Model, tree: Tree, matrix: Matrix, drawn: Ints, stop: Stop
+) -> tuple[Ints, Ints, Floats]:
+    """Where training put the drawn rows: positions in `drawn`, leaves, and shares."""
+    visits = Visits(len(drawn))
+    walker = Walker(matrix, "learn" if model.missing == "learn" else "fractional")
+    visits.add(walker, TreeView(tree, model.target.width), drawn, stop)
+    return visits.arrays()
 
 
 def index_targets(
@@ -43,10 +53,7 @@ def index_targets(
     def index(i: int, stop: Stop) -> tuple[NDArray[Any], ...]:
         tree, mass = model.trees[i], draw(i) * rows.weight
         drawn = np.flatnonzero(mass)
-        visits = Visits(len(drawn))
-        walker = Walker(rows.matrix, "learn" if model.missing == "learn" else "fractional")
-        visits.add(walker, TreeView(tree, model.target.width), drawn, stop)
-        row, leaf, share = visits.arrays()
+        row, leaf, share = training_visits(model, tree, rows.matrix, drawn, stop)
         held = csr_array(
             (share * mass[drawn[row]], (leaf, row)), (len(tree.leaf_weight), len(drawn))
         )
