@@ -31,4 +31,6 @@ cdef class Descent:
 
     cdef bint advance(self, Cursor* at) except -1 nogil
     cdef int part(self, Py_ssize_t node) except -1 nogil
+    cdef Py_ssize_t sort_in_two(self, Py_ssize_t node) noexcept nogil
+    cdef Py_ssize_t sort_by_counting(self, Py_ssize_t node) noexcept nogil
     cdef int enter(self, Py_ssize_t node) except -1 nogil

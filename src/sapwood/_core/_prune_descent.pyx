@@ -9,7 +9,8 @@ cimport cython
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
-from ._node cimport count_branches
+from ._cells cimport Cells, read_cell
+from ._node cimport Node, branch_of, count_branches, feature_of
 from ._prune_rows cimport EVERY_BRANCH, branch, count_work, is_leaf
 
 
@@ -63,51 +64,87 @@ cdef class Descent:
     cdef int part(self, Py_ssize_t node) except -1 nogil:
         """Sort a node's entries by branch, with gaps last, and give each child its part."""
         cdef Visit* visit = self.visits + node
-        cdef Entry* entries = self.entries + visit.start
         cdef Py_ssize_t first = self.tree.nodes[node].child
         cdef Py_ssize_t n_children = count_branches(self.tree.nodes + node)
         cdef Visit* children = self.visits + first
-        cdef Py_ssize_t i, b, size, n = visit.stop - visit.start, n_known = 0, n_gaps = 0
-        cdef double known = 0
+        cdef Py_ssize_t i, b, n_gaps, n = visit.stop - visit.start
+        cdef double share, known = 0
         count_work(self.tree, n + n_children)
-
+        n_gaps = self.sort_in_two(node) if n_children == 2 else self.sort_by_counting(node)
+        visit.gaps = visit.stop - n_gaps
         for b in range(n_children):
-            children[b].parent, children[b].stop, children[b].share = node, 0, 0
+            children[b].parent = node
+        if n_gaps == 0:
+            return 0
+
+        memcpy(self.entries + visit.gaps, self.spare + n - n_gaps, n_gaps * sizeof(Entry))
+        for b in range(n_children):
+            share = self.tree.weight[first + b]
+            if self.afresh and n_gaps < n:
+                share = 0
+                for i in range(children[b].start, children[b].stop):
+                    share += self.entries[i].share * self.tree.sample.weight[self.entries[i].row]
+            children[b].share = share
+            known += share
+        for b in range(n_children):
+            children[b].share /= known
+        return 0
+
+    cdef Py_ssize_t sort_in_two(self, Py_ssize_t node) noexcept nogil:
+        """As `sort_by_counting`, in one pass: an entry is written to both sides and kept on one."""
+        cdef Node test = self.tree.nodes[node]
+        cdef Cells cells = self.tree.sample.cells
+        cdef const uint32_t* levels = &self.tree.levels[0]
+        cdef Py_ssize_t i, start = self.visits[node].start, n = self.visits[node].stop - start
+        cdef Py_ssize_t n_left = 0, n_right = 0, n_gaps = 0
+        cdef Visit* children = self.visits + test.child
+        cdef Entry* entries = self.entries + start
+        cdef Entry* spare = self.spare
+        cdef bint spreads = self.tree.spreads
+        cdef Entry entry
+        cdef uint32_t b
+        cdef double x
         for i in range(n):
-            b = branch(self.tree, node, entries[i].row)
+            entry = entries[i]
+            x = read_cell(&cells, entry.row, feature_of(&test))
+            if x != x and spreads:
+                n_gaps += 1
+                spare[n - n_gaps] = entry
+            else:
+                b = branch_of(&test, levels, x)
+                entries[n_left] = spare[n_right] = entry
+                n_left, n_right = n_left + 1 - b, n_right + b
+        memcpy(entries + n_left, spare, n_right * sizeof(Entry))
+        children[0].start, children[0].stop = start, start + n_left
+        children[1].start, children[1].stop = start + n_left, start + n_left + n_right
+        return n_gaps
+
+    cdef Py_ssize_t sort_by_counting(self, Py_ssize_t node) noexcept nogil:
+        """Give each child its entries. Return how many have a gap; those end up last in `spare`."""
+        cdef Py_ssize_t start = self.visits[node].start, n = self.visits[node].stop - start
+        cdef Py_ssize_t n_children = count_branches(self.tree.nodes + node)
+        cdef Py_ssize_t i, b, size, n_known = 0, n_gaps = 0
+        cdef Visit* children = self.visits + self.tree.nodes[node].child
+        for b in range(n_children):
+            children[b].stop = 0
+        for i in range(start, start + n):
+            b = branch(self.tree, node, self.entries[i].row)
             if b == EVERY_BRANCH:
                 n_gaps += 1
-                self.spare[n - n_gaps] = entries[i]
+                self.spare[n - n_gaps] = self.entries[i]
             else:
-                self.spare[n_known], self.branches[n_known] = entries[i], b
+                self.spare[n_known], self.branches[n_known] = self.entries[i], b
                 children[b].stop += 1
                 n_known += 1
-
-        visit.gaps = visit.start
         for b in range(n_children):
             size = children[b].stop
-            children[b].start = children[b].stop = visit.gaps
-            visit.gaps += size
+            children[b].start = children[b].stop = start
+            start += size
         for i in range(n_known):
             b = self.branches[i]
             self.entries[children[b].stop] = self.spare[i]
             children[b].stop += 1
-        if n_gaps == 0:
-            return 0
-
-        memcpy(entries + n_known, self.spare + n_known, n_gaps * sizeof(Entry))
-        if self.afresh:
-            for i in range(n_known):
-                children[self.branches[i]].share += (
-                    self.spare[i].share * self.tree.sample.weight[self.spare[i].row]
-                )
-        for b in range(n_children):
-            if not self.afresh or n_known == 0:
-                children[b].share = self.tree.weight[first + b]
-            known += children[b].share
-        for b in range(n_children):
-            children[b].share /= known
-        return 0
+        return n_gaps
 
     cdef int enter(self, Py_ssize_t node) except -1 nogil:
         """Join a child's part of the entries with its pieces of the rows that have a gap."""
