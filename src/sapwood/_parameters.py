@@ -34,9 +34,11 @@ def one_of(*choices: str | None) -> Form:
     )
 
 
-def whole(lowest: int) -> Form:
-    words = f"an integer from {lowest}"
-    return Form(words, lambda value: isinstance(value, Integral) and int(value) >= lowest)
+def whole(lowest: int, highest: float = np.inf) -> Form:
+    words = f"an integer from {lowest}" + (f" to {highest}" if highest < np.inf else "")
+    return Form(
+        words, lambda value: isinstance(value, Integral) and lowest <= int(value) <= highest
+    )
 
 
 def number(interval: str, words: str = "a number") -> Form:
@@ -197,10 +199,10 @@ class GrowthParameters(BaseEstimator):
     n_jobs: int | None = parameter(
         None,
         [Form("an integer but 0", lambda value: isinstance(value, Integral) and value != 0), NONE],
-        "How many cores to use, as in joblib; -1 for all. It never changes the result.",
+        "How many threads to use, as in joblib; -1 for all cores. It never changes the result.",
     )
     random_state: int | np.random.RandomState | None = parameter(
-        None, [whole(0), SEED, NONE], "Fixes every random draw."
+        None, [whole(0, 2**32 - 1), SEED, NONE], "Fixes every random draw."
     )
 
 

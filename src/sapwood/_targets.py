@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -212,8 +213,8 @@ def class_factors(class_weight: Any, target: Target, codes: NDArray[Any]) -> Flo
                 f"class_weight names {unknown.pop()!r}, which is not a class of y, and lacks the "
                 f"class {unweighted.pop()!r}."
             )
-        by_class = np.array([*(table.get(name, 1.0) for name in names), 1.0], np.float64)
-        if not ((by_class >= 0) & (by_class < np.inf)).all():
+        if not all(isinstance(w, Real) and 0 <= float(w) < np.inf for w in table.values()):
             raise ValueError(f"class_weight must be finite and not negative. Got {table!r}.")
+        by_class = np.array([*(table.get(name, 1.0) for name in names), 1.0], np.float64)
         factors *= by_class[column]
     return factors

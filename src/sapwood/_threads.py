@@ -31,11 +31,23 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 @contextmanager
+def starting_threads() -> Iterator[None]:
+    """Python reports a lack of room for a thread's stack as a RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        raise MemoryError("There is no room for another thread. Lower n_jobs.") from error
+
+
+@contextmanager
 def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
     """A pool, and the flag that tells its running tasks to give up when the block is left."""
     pool, stop = ThreadPoolExecutor(n_threads), Stop()
     try:
-        yield pool, stop
+        with starting_threads():
+            yield pool, stop
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
 from . import _targets
@@ -14,6 +15,7 @@ from ._model import Model, Rows, Target
 from ._nodes import Floats
 from ._pruning import BY_VALIDATION
 from ._schema import Matrix, Schema
+from ._schema.frames import open_frame
 from ._settings import IMPURITIES
 from ._table import check_size, refuse_infinity
 
@@ -53,19 +55,16 @@ def read_training(
             classes, encoded = (), _targets.read_numbers(columns)
         target = Target(impurity, len(columns), classes)
     weight = _weigh(estimator, target, encoded, sample_weight)
-    if (
-        impurity == "poisson"
-        and len(weight)
-        and (encoded.min() < 0 or not (weight @ encoded).all())
-    ):
+    is_poisson = impurity == "poisson" and len(weight)
+    if is_poisson and (encoded.min() < 0 or not (weight @ encoded).all()):
         raise ValueError("criterion='poisson' needs y with no negative value and a positive sum.")
 
     if earlier:
         schema, matrix = earlier.schema, earlier.schema.encode(X)
     else:
         present = None if weight.all() else weight > 0
-        if present is not None and hasattr(X, "shape"):
-            _check_lengths(X, encoded)
+        if present is not None and not issparse(X):
+            _check_lengths(open_frame(X), encoded)
         schema, matrix = Schema.learn(X, estimator.categorical_features, present)
     _check_lengths(matrix, encoded)
     training = Training(schema, target, Rows(matrix, encoded, weight), None)
@@ -111,6 +110,11 @@ def _add_validation(
         return replace(training, validation=given)
     rows = training.rows
     held = _hold_out(rows, training.target, estimator.validation_fraction, seed)
+    if not held.any():
+        raise ValueError(
+            f"validation_fraction={estimator.validation_fraction:.3g} holds out none of these "
+            "rows, as each class keeps one to train on. Raise it, or pass X_val and y_val."
+        )
     kept = replace(rows, weight=np.where(held, 0.0, rows.weight))
     return replace(training, rows=kept, validation=rows.take(np.flatnonzero(held)))
 

@@ -15,7 +15,7 @@ from ._core._watch import Stop
 from ._growth import Nursery
 from ._model import Tree
 from ._sampling import Sampling
-from ._threads import count_threads, even_slices, is_cluster, thread_pool
+from ._threads import count_threads, even_slices, is_cluster, starting_threads, thread_pool
 
 # Work is counted in cells read at the roots. joblib looks for results every 10 ms, which would
 # show in a fit of less than the second figure, so threads are then run directly.
@@ -78,7 +78,8 @@ def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, wo
         stop, form = Stop(), "generator" if backend.supports_return_generator else "list"
         parallel = Parallel(n_jobs, prefer="threads", return_as=form, batch_size=1)
         try:
-            yield from parallel(delayed(grow)(batch, stop) for batch in batches)
+            with starting_threads():
+                yield from parallel(delayed(grow)(batch, stop) for batch in batches)
         finally:
             stop.set()
 
