@@ -69,11 +69,11 @@ def test_strategies_choose_the_same_tests_on_large_tables(criterion):
 
 
 @pytest.mark.parametrize("shape", ["subset", "multiway", "one_vs_rest"])
-@pytest.mark.parametrize("criterion", CRITERIA[:4])
+@pytest.mark.parametrize("criterion", CRITERIA)
 def test_categories(criterion, shape):
     n_splits = 0
     for rng in seeded(8):
-        levels = rng.integers(2, 10, size=2)
+        levels = rng.integers(2, 6 if criterion == "absolute_error" else 10, size=2)
         table = random_table(rng, criterion, 60, rng.integers(2), levels, rng.choice([0, 0.2]))
         n_splits += check_exact(table, categorical_split=shape, **random_limits(rng))
     assert n_splits > 10
@@ -83,8 +83,7 @@ def test_categories(criterion, shape):
 def test_fractional_rows(criterion):
     n_splits = 0
     for rng in seeded(8):
-        levels = [2] if criterion == "absolute_error" else [5]
-        table = random_table(rng, criterion, 40, 3, levels, gaps=0.3)
+        table = random_table(rng, criterion, 40, 3, [5], gaps=0.3)
         shape = rng.choice(["subset", "one_vs_rest"])
         limits = random_limits(rng)
         n_splits += check_exact(table, missing="fractional", categorical_split=shape, **limits)
@@ -95,8 +94,7 @@ def test_fractional_rows(criterion):
 def test_several_outputs(criterion):
     n_splits = 0
     for rng in seeded(6):
-        levels = [] if criterion == "absolute_error" else [5]
-        table = random_table(rng, criterion, 45, 3, levels, 0.15, n_outputs=rng.integers(2, 5))
+        table = random_table(rng, criterion, 45, 3, [5], 0.15, n_outputs=rng.integers(2, 5))
         n_splits += check_exact(table, **random_limits(rng))
     assert n_splits > 30
 

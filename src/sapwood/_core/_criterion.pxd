@@ -13,7 +13,9 @@
 from libc.math cimport INFINITY, NAN, log
 from libc.stdint cimport uint32_t
 
-from sapwood._core._search cimport AMOUNTS, LOGS, NO_GAPS, SIZE, WEIGHT, Entry, Search, Split
+from sapwood._core._search cimport (
+    AMOUNTS, LOGS, NO_GAPS, SIZE, SQUARES, WEIGHT, Entry, Search, Split
+)
 
 
 cdef inline double rounding() noexcept nogil:
@@ -44,18 +46,29 @@ cdef inline void add_entry(const Search* s, double* sums, Py_ssize_t i) noexcept
             sums[AMOUNTS + j] += weight * (s.targets[first + j] - s.centre[j])
 
 
+# There are mostly three or four sums, which cost less one by one than the start of a loop does.
+
 cdef inline void add_sums(
     const Search* s, double* sums, const double* other, double times
 ) noexcept nogil:
-    cdef Py_ssize_t c
-    for c in range(s.n_sums):
-        sums[c] += times * other[c]
+    cdef Py_ssize_t c, last = s.n_sums - 1
+    sums[<int>WEIGHT] += times * other[<int>WEIGHT]
+    sums[<int>SIZE] += times * other[<int>SIZE]
+    sums[last] += times * other[last]
+    if last == AMOUNTS + 1:
+        sums[<int>AMOUNTS] += times * other[<int>AMOUNTS]
+    else:
+        for c in range(AMOUNTS, last):
+            sums[c] += times * other[c]
 
 
 cdef inline void set_sums(const Search* s, double* sums, const double* other) noexcept nogil:
     """Copy `other`, or write zeros if it is NULL."""
-    cdef Py_ssize_t c
-    for c in range(s.n_sums):
+    cdef Py_ssize_t c, last = s.n_sums - 1
+    for c in range(AMOUNTS + 1):
+        sums[c] = other[c] if other != NULL else 0.0
+    sums[last] = other[last] if other != NULL else 0.0
+    for c in range(AMOUNTS + 1, last):
         sums[c] = other[c] if other != NULL else 0.0
 
 
@@ -109,7 +122,17 @@ cdef inline bint can_cut(const Search* s, const double* left, const double* whol
 cdef inline double cut_score(
     const Search* s, const double* left, const double* whole
 ) noexcept nogil:
-    return score_of(s, left, NULL) + score_of(s, whole, left)
+    cdef double rest, floor = weight_floor(s), left_squares = 0, right_squares = 0
+    cdef Py_ssize_t c = AMOUNTS
+    if s.settings.formula != SQUARES:
+        return score_of(s, left, NULL) + score_of(s, whole, left)
+    while c < s.n_sums:  # the same, in one pass
+        rest = whole[c] - left[c]
+        left_squares += left[c] * left[c]
+        right_squares += rest * rest
+        c += 1
+    rest = whole[<int>WEIGHT] - left[<int>WEIGHT]
+    return left_squares / max(left[<int>WEIGHT], floor) + right_squares / max(rest, floor)
 
 
 cdef inline Split no_split(uint32_t feature, Py_ssize_t order) noexcept nogil:

@@ -14,4 +14,6 @@ cdef struct Prefixes:
 cdef int prepare_medians(Search* s, Arena arena) except -1
 cdef void summarise_medians(Search* s) noexcept nogil
 cdef Prefixes* cost_prefixes(Search* s, const uint64_t* items, Py_ssize_t n) noexcept nogil
-cdef double median_gain(Search* s, const int32_t* branch, Py_ssize_t n_branches) noexcept nogil
+cdef double cost_of_groups(
+    Search* s, const int32_t* group, Py_ssize_t n_groups, double* medians
+) noexcept nogil
