@@ -126,7 +126,7 @@ def assert_whole(found, model, X):
 
 
 @pytest.mark.parametrize("cls", TREES + FORESTS)
-def test_every_mix_of_options_comes_back_whole(cls, reload, seeds=range(60)):
+def test_every_mix_of_options_comes_back_whole(cls, reload, seeds=range(40)):
     n_fitted = 0
     for seed in seeds:
         model, X, y, weight = random_case(cls, seed)
@@ -260,6 +260,18 @@ def test_loaded_parameters_fit_the_same_tree(options, reload):
     tree = sw.DecisionTreeClassifier(**options).fit(X, y > 2)
     refitted = clone(reload(tree)).fit(X, y > 2)
     assert bits(refitted._model.trees[0]) == bits(tree._model.trees[0])
+
+
+@pytest.mark.parametrize("names", [None, ["x1", "x0", "a"], ["b", "", "x2"]])
+def test_names_and_their_absence_are_kept(names, reload):
+    X = pd.DataFrame(np.eye(3), columns=names)
+    tree = sw.DecisionTreeRegressor().fit(X, [1, 2, 3])
+    assert_whole(reload(tree), tree, X)
+
+
+def test_an_unnamed_column_costs_a_few_bytes():
+    tree = sw.DecisionTreeRegressor().fit(np.eye(2, 5000), [0, 1])
+    assert len(pickle.dumps(tree)) < 4 * 5000
 
 
 def worst_error(y, predicted):

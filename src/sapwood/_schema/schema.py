@@ -185,7 +185,14 @@ class Schema:
             )
 
     def to_json(self) -> dict[str, Any]:
-        return {"named": self.named, "columns": [column.to_json() for column in self.columns]}
+        """As tables can be very wide, a column of plain numbers is just its given name, if any."""
+        columns = [
+            column.to_json()
+            if column.kind != "number" or column.origin or not column.name
+            else (column.name if self.named else "")
+            for column in self.columns
+        ]
+        return {"named": self.named, "columns": columns}
 
     @classmethod
     def from_json(cls, data: Any) -> Schema:
@@ -197,7 +204,11 @@ class Schema:
             and data["columns"]
         ):
             raise ValueError("A schema must have a list of 'columns' and the flag 'named'.")
-        schema = cls(tuple(map(Column.from_json, data["columns"])), data["named"])
+        columns = [
+            Column(item or f"x{j}") if isinstance(item, str) else Column.from_json(item)
+            for j, item in enumerate(data["columns"])
+        ]
+        schema = cls(tuple(columns), data["named"])
         _reject_repeats(schema.names, schema.names)
         return schema
 

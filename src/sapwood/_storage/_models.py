@@ -48,7 +48,8 @@ def read_model(document: dict[str, Any], reader: Reader) -> Model:
 
 def _check_times(schema: Schema, trees: tuple[Tree, ...]) -> None:
     """Thresholds on dates and times must be within 2**64 seconds, so that they can be printed."""
-    is_time = np.array([QUANTITIES.get(c.kind, "number") != "number" for c in schema.columns])
+    times = {kind for kind, quantity in QUANTITIES.items() if quantity != "number"}
+    is_time = np.array([column.kind in times for column in schema.columns])
     for tree in trees if is_time.any() else ():
         # A leaf's rule reads as NaN, and passes.
         cuts = np.abs(tree.nodes["rule"].view(float)[is_time[tree.nodes["test"] & FEATURE_MASK]])
