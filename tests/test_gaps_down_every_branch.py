@@ -63,3 +63,27 @@ def test_predictions_equal_the_recursive_formula(kind, missing):
         expected = np.array([naive.predict(root, x, missing) for x in X])
     found = getattr(tree, "predict_proba", tree.predict)(X)
     np.testing.assert_allclose(found, expected.squeeze(), atol=1e-12)
+
+
+@pytest.mark.parametrize("levels", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        sw.ID3Classifier(),
+        sw.C45Classifier(pruning=None, collapse=False),
+        sw.DecisionTreeClassifier(missing="fractional"),
+        sw.DecisionTreeRegressor(missing="blend"),
+        sw.RandomForestClassifier(2, missing="fractional", random_state=0),
+        sw.ExtraTreesRegressor(2, missing="fractional", random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_table_that_is_half_gaps_gives_fewer_splits_than_rows(model, levels):
+    # If every piece of a row were split off in turn, the tree would grow exponentially.
+    rng = np.random.default_rng(0)
+    X = rng.integers(4 if levels else 1000, size=(1000, 12)).astype(float)
+    X[rng.random(X.shape) < 0.5] = np.nan
+    model.set_params(categorical_features=[levels] * 12).fit(X, rng.integers(2, size=1000))
+    for tree in model._model.trees:
+        assert len(tree.nodes) - len(tree.leaf_weight) < 1000
+        assert tree.leaf_weight.sum() == pytest.approx(1000)

@@ -37,6 +37,10 @@ def nodes_of(tree):
     return expand(tree._model.trees[0], tree._model.target)
 
 
+def shape_of(tree):
+    return naive.link(nodes_of(tree)).shape()
+
+
 class Grown:
     """An unpruned tree, with its training rows and some others."""
 
@@ -116,13 +120,103 @@ def test_pessimistic(case, confidence):
     assert shapes[0] != grown.link().shape()
 
 
-def test_a_branch_is_raised_and_takes_in_its_siblings_rows():
-    # The first test sets three rows apart, two of which the second would get right as well.
-    counts = {("odd", "u", 0): 3, ("usual", "u", 0): 8, ("usual", "u", 1): 7, ("usual", "v", 1): 4}
-    table = pd.DataFrame([row for row, n in counts.items() for _ in range(n)], columns=[*"aby"])
-    X, y = table[["a", "b"]], table.y
-    raised = sw.C45Classifier().fit(X, y)
-    assert raised.get_n_leaves() <= sw.C45Classifier(subtree_raising=False).fit(X, y).get_n_leaves()
+@pytest.mark.parametrize("missing", ["learn", "fractional"])
+@pytest.mark.parametrize("split", ["subset", "multiway"])
+def test_raising_where_only_some_tests_meet_gaps(split, missing):
+    n_raised = 0
+    for seed in range(4):
+        X, y, weight = draw_table(seed, 200, "gini", 1)
+        X[:, [0, 2, 3]] = np.nan_to_num(X[:, [0, 2, 3]])
+        tree = sw.DecisionTreeClassifier(
+            categorical_features=[2, 3], categorical_split=split, missing=missing
+        ).fit(X, y, weight)
+        pruned = tree.prune("pessimistic", X, y, weight)
+        assert shape_of(pruned) == prune_naively("pessimistic", tree, Rows(X, y, weight)).shape()
+        n_raised += shape_of(pruned) != shape_of(tree.prune("pessimistic", subtree_raising=False))
+    assert n_raised
+
+
+def prune_naively(method, tree, rows):
+    root, task = naive.link(nodes_of(tree)), (tree._model.target, tree.missing)
+    rules = {
+        "pre": lambda: naive.pre_prune(root, rows, *task),
+        "reduced_error": lambda: naive.reduced_error(root, rows, *task),
+        "pessimistic": lambda: naive.pessimistic(root, rows, *task, 0.25, True),
+        "merge": lambda: naive.merge(root, 0.2113),
+        None: lambda: naive.cost_complexity(root, 0.0107),
+    }
+    return rules[method]()
+
+
+METHODS = {"pre": {}, "reduced_error": {}, "pessimistic": {}}
+METHODS |= {"merge": {"merge_threshold": 0.2113}, None: {"ccp_alpha": 0.0107}}
+EVERY_METHOD = pytest.mark.parametrize(
+    ("method", "criterion"),
+    [(method, "gini") for method in METHODS]
+    + [(method, "squared_error") for method in METHODS if method != "pessimistic"],
+)
+
+
+def validation_for(method, X, y):
+    return {"X_val": X, "y_val": y} if method in _pruning.BY_VALIDATION else {}
+
+
+@EVERY_METHOD
+@pytest.mark.parametrize("shape", SHAPES[::3], ids="-".join)
+def test_pruning_a_fitted_tree_equals_pruning_in_fit(shape, method, criterion):
+    grown = Grown(*shape, criterion, 1)
+    tree, held_out = grown.fit(), validation_for(method, grown.X_val, grown.validation.y)
+    rows = Rows(grown.X_val, grown.validation.y, np.ones(50)) if held_out else grown.training
+    pruned = tree.prune(method, rows.matrix, rows.y, rows.weight, **METHODS[method])
+    refit = grown.make(pruning=method, **METHODS[method])
+    refit.fit(grown.X, grown.y, grown.weight, **held_out)
+    assert shape_of(pruned) == shape_of(refit) == prune_naively(method, tree, rows).shape()
+    np.testing.assert_array_equal(pruned.predict(grown.X_val), refit.predict(grown.X_val))
+    assert pruned.get_params() == refit.get_params()
+    assert shape_of(tree) == grown.link().shape() != shape_of(pruned)
+
+
+@EVERY_METHOD
+@pytest.mark.parametrize("shape", SHAPES[::3], ids="-".join)
+def test_each_tree_of_a_forest_is_pruned_on_its_own(shape, method, criterion):
+    X, y, _ = draw_table(0, 120, criterion, 1)
+    X_val, y_val, _ = draw_table(1, 40, criterion, 1)
+    kind = sw.RandomForestClassifier if criterion == "gini" else sw.RandomForestRegressor
+    settings = {"categorical_split": shape[0], "missing": shape[1], "max_depth": 5}
+    settings |= {"categorical_features": [2, 3], "random_state": 0}
+    full, held_out = kind(3, **settings).fit(X, y), validation_for(method, X_val, y_val)
+    pruned = kind(3, pruning=method, n_jobs=2, **settings, **METHODS[method]).fit(X, y, **held_out)
+    for tree, ours, drawn in zip(full, pruned, full.estimators_samples_, strict=True):
+        rows = Rows(X, y, np.bincount(drawn, minlength=120).astype(float))
+        rows = Rows(X_val, y_val, np.ones(40)) if held_out else rows
+        assert shape_of(ours) == prune_naively(method, tree, rows).shape()
+    assert list(map(shape_of, pruned)) != list(map(shape_of, full))
+
+
+@pytest.mark.parametrize("method", ["pre", "reduced_error"])
+@pytest.mark.parametrize("share", [0.2, 0.5])
+def test_a_stratified_share_is_held_out(method, share):
+    X, y = np.arange(200)[:, None], np.arange(200) < 30
+    tree = sw.DecisionTreeClassifier(pruning=method, validation_fraction=share).fit(X, y)
+    nodes = nodes_of(tree)
+    assert nodes.weight[0] * nodes.value[0] == pytest.approx(np.array([170, 30]) * (1 - share))
+    assert tree.get_n_leaves() == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["reduced_error"], "needs validation rows"),
+        (["pessimistic"], "needs the training X and y"),
+        (["pessimistic", [[0], [1]], ["c", "d"]], "no class that the tree knows"),
+        (["pre", [[0], [1]], ["c", "d"]], "no class that the tree knows"),
+        (["reduced_error", [[0], [1]], [0, 1]], "no class that the tree knows"),
+        (["shears"], "'pruning'"),
+    ],
+)
+def test_prune_names_what_it_lacks(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        sw.DecisionTreeClassifier().fit([[0], [1]], ["a", "b"]).prune(*arguments)
 
 
 @every_tree(CLASSES + NUMBERS)

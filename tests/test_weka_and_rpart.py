@@ -24,11 +24,18 @@ def reference(data_dir, name):
     return json.loads((data_dir / f"reference/{name}.json").read_text(encoding="utf-8"))
 
 
-# Not glass: J48 makes no cut between values under 1e-5 apart, and glass has such values.
-@pytest.mark.parametrize("name", NOMINAL + MIXED + WITH_GAPS)
+def join_close_values(column):
+    """J48 makes no cut between values up to 1e-5 apart. Only glass has such values."""
+    values, place = np.unique(column, return_inverse=True)
+    first = np.append(True, values[:-1] + 1e-5 < values[1:])
+    return values[first][np.cumsum(first) - 1][place]
+
+
+@pytest.mark.parametrize("name", [*NOMINAL, *MIXED, *WITH_GAPS, "glass"])
 @pytest.mark.parametrize("mode", J48_MODES)
 def test_c45_equals_j48(read_table, reference, name, mode):
     X, y = read_table(name)
+    X = X.apply(join_close_values) if name == "glass" else X
     expected = reference["j48"][mode]
     tree = sw.C45Classifier(**J48_MODES[mode]).fit(X, y)
     assert list(tree.classes_) == reference["classes"]

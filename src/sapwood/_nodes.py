@@ -89,7 +89,8 @@ class Nodes:
         owner = np.full(len(self), -1)
         owner[self.first_child[inner]] = inner
         eldest = np.maximum.accumulate(np.where(owner >= 0, np.arange(len(self)), 0))
-        return owner.take(eldest)
+        parent: Ints = owner[eldest]
+        return parent
 
     @cached_property
     def depth(self) -> Ints:

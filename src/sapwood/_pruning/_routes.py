@@ -17,6 +17,11 @@ def class_starts(target: Target) -> Ints:
 
 
 def make_sample(rows: Rows, target: Target) -> Sample:
+    if target.classes and len(rows.y) and (rows.y[rows.weight > 0] < 0).all(axis=0).any():
+        raise ValueError(
+            "The rows to prune by hold no class that the tree knows. Pass y with the labels of "
+            "training."
+        )
     starts = class_starts(target) if target.classes else np.empty(0, np.int64)
     return Sample(rows.matrix, rows.y, rows.weight, starts, target.impurity == "absolute_error")
 
