@@ -3,11 +3,11 @@
 It serves every criterion and constraint. The table scan reaches the same cuts sooner where it can.
 """
 
-from libc.math cimport NAN
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from sapwood._core._criterion cimport (
-    add_entry, add_sums, beats, can_cut, cut_score, score_of, set_sums
+    add_entry, add_sums, beats, can_cut, cut_score, rounding, score_of, set_sums
 )
 from sapwood._core._medians cimport Prefixes, cost_prefixes
 from sapwood._core._random cimport random_bits
@@ -151,9 +151,9 @@ cdef void sweep(
                 a, b = p.left_median[i + 1], p.right_median[n - i - 1]
             else:
                 a, b = branch_value(s, s.left, NULL), branch_value(s, whole, s.left)
-            if direction * (b - a) < 0 or min(a, b) < s.lower or max(a, b) > s.upper:
+            if not keeps_order(s, direction, a, b):
                 continue
-            middle = a / 2 + b / 2
+            middle = min(max(a / 2 + b / 2, s.lower), s.upper)
         best.gain = best.merit = gain
         best.key, best.middle = key, middle
         best.weight, best.left_weight = whole[<int>WEIGHT], s.left[<int>WEIGHT]
@@ -163,6 +163,12 @@ cdef inline bint parts_gaps(
     const Search* s, uint32_t feature, uint32_t key, uint32_t next_key
 ) noexcept nogil:
     return next_key == LAST_KEY or (key == GAP_KEY and s.table.fields[feature].has_gaps)
+
+
+cdef inline bint keeps_order(const Search* s, int direction, double a, double b) noexcept nogil:
+    """Whether two branches' values do so, but for rounding, which their bounds then take away."""
+    cdef double excess = max(direction * (a - b), s.lower - min(a, b), max(a, b) - s.upper)
+    return excess <= 0.1 * rounding() * (fabs(a) + fabs(b))
 
 
 cdef inline double branch_value(
