@@ -16,6 +16,7 @@ from ._threads import even_slices, map_threads
 MAX_ROWS, MAX_COLUMNS = 2**31 - 2, 2**28 - 1
 #: A sparse table with more than this share of its cells stored is smaller and faster when dense.
 DENSE_SHARE = 0.05
+CELLS_IN_CACHE = 2**16
 
 # The layout of a feature's description; _core/_search.pxd explains each field.
 FIELD = np.dtype(
@@ -77,7 +78,7 @@ def _describe(n_keys: NDArray[Any], values: NDArray[Any]) -> NDArray[np.void]:
 def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
     n_rows, n_columns = matrix.shape
     # A block spans a cache line of each row if that takes little memory, and more in a short table.
-    width = max(min(16, 2**20 // n_rows), 2**17 // n_rows, 1)
+    width = max(min(16, 2**20 // n_rows), CELLS_IN_CACHE // n_rows, 1)
     blocks = even_slices(n_columns, max(-(-n_columns // width), 2 * n_threads - 1))
 
     def rank(columns: slice, stop: Stop) -> tuple[NDArray[Any], ...]:
@@ -87,8 +88,9 @@ def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
         keys, n_keys = np.empty(block.shape, np.uint32), np.empty(len(block), np.uint32)
         rank_by_hashing(block, keys, n_keys)
         others = np.flatnonzero(n_keys == 0)
-        copies = block[others]
-        rank_in_order(block, keys, n_keys, others, copies, np.argsort(copies))
+        for part in even_slices(len(others), len(others) * n_rows // CELLS_IN_CACHE):
+            copies = block[others[part]]
+            rank_in_order(block, keys, n_keys, others[part], copies, np.argsort(copies))
         most = n_keys.max()
         values = block[:, :most][np.arange(most) < n_keys[:, None]]
         return keys.astype(np.min_scalar_type(most - 1), copy=False), n_keys, values

@@ -45,8 +45,9 @@ cdef void split_in_two(Search* s, const Split* split, Column column, Partition* 
     cdef Py_ssize_t i, start, end, n_left = 0, n = s.n
     cdef const uint8_t* listed = p.listed
     # With 1 taken from every key, the gap wraps around to the top.
-    cdef uint32_t turn = split.gap_branch == 1, cut = split.key - turn
-    cdef uint32_t key, to_left, below = 0, above = 0xFFFFFFFFU
+    cdef uint32_t turn = split.gap_branch == 1, first_right = split.key - turn + 1
+    # How far a key is past the cut. On the left that wraps around too, and sets the top bit.
+    cdef uint32_t past, least = 0xFFFFFFFFU, most = 0
     cdef uint64_t sides = 0
     cdef Entry entry
     p.listed[<int>GAP_KEY] |= split.gap_branch == 0
@@ -57,18 +58,18 @@ cdef void split_in_two(Search* s, const Split* split, Column column, Partition* 
                 sides = 2 * sides + listed[key_at(column, entries[i].row)]
         else:
             for i in range(end - 1, start - 1, -1):
-                key = key_at(column, entries[i].row) - turn
-                to_left = -<uint32_t>(key <= cut)
-                below, above = max(below, key & to_left), min(above, key | to_left)
-                sides = 2 * sides + (to_left & 1)
+                past = ((key_at(column, entries[i].row) - turn) & LAST_KEY) - first_right
+                least, most = min(least, past), max(most, past)
+                sides = 2 * sides + (past >> 31)
         for i in range(start, end):
             entry = entries[i]
             entries[n_left] = spare[i - n_left] = entry
             n_left += sides & 1
             sides >>= 1
     p.listed[<int>GAP_KEY] = False
-    p.below = LAST_KEY if split.gap_branch == 0 and below == GAP_KEY else below + turn
-    p.above = LAST_KEY if above == 0xFFFFFFFFU else above + turn
+    most, least = most + first_right, least + first_right
+    p.below = LAST_KEY if split.gap_branch == 0 and most == GAP_KEY else most + turn
+    p.above = LAST_KEY if least == LAST_KEY else least + turn
     memcpy(entries + n_left, spare, (n - n_left) * sizeof(Entry))
     p.branches[0].entries, p.branches[0].n = entries, n_left
     p.branches[1].entries, p.branches[1].n = entries + n_left, n - n_left

@@ -16,7 +16,7 @@ from sapwood._core._sort cimport bit_length, sort_by_value
 
 
 cdef enum:
-    TILE = 256  # rows that are moved between the two layouts at a time
+    TILE = 64  # rows that are moved between the two layouts at a time
     MAX_HASHED = 4096
 
 ctypedef fused Key:

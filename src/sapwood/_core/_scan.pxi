@@ -29,13 +29,14 @@ from sapwood._core._sort cimport bit_length, item_key, make_item, sort_items
 from sapwood._core._sweep cimport random_threshold, sweep
 from sapwood._core._vector cimport (
     KEYS, REALS, all_keys, all_reals, is_above, keys, larger_keys, larger_reals, load_at,
-    load_fourths, load_keys, load_reals, load_words, log_reals, pick_reals, reals, smaller_keys,
+    load_fourths, load_keys, load_reals, load_words, log_reals, pick_reals, prefetch, reals, smaller_keys,
     smaller_reals, sqrt_reals, store_keys, store_reals, store_words, words
 )
 
 
 cdef enum:
     TILE = 128           # entries that are mapped to slots, and then added, at a time
+    AHEAD = 24
     MAX_SLOTS = 4096
     TABLE_LINES = 16384  # a table with more slots than TILE has at most this many rows of lanes
 
@@ -203,14 +204,21 @@ cdef inline void read_keys(const Search* s, Scan* t, const Lane* lanes) noexcept
     cdef int32_t* out = t.key
     cdef keys key, low, high, shifts, masks
     cdef Py_ssize_t i, n = s.n, row_bytes = s.table.row_bytes
+    cdef const uint8_t* row
+    cdef Py_ssize_t first = row_bytes, last = 0
     cdef int lane
     for lane in range(LANES):
         field = &s.table.fields[lanes[lane if lane < t.n_lanes else 0].feature]
         byte[lane], shift[lane], mask[lane] = field.byte, field.shift, field.mask
+        first, last = min(first, <Py_ssize_t>field.byte), max(last, <Py_ssize_t>field.byte)
     for lane from 0 <= lane < LANES by KEYS:
         low, high = all_keys(LAST_KEY), all_keys(0)
         shifts, masks = load_keys(shift + lane), load_keys(mask + lane)
         for i in range(n):
+            if row_bytes > 32:
+                row = packed + entries[min(i + AHEAD, n - 1)].row * row_bytes
+                prefetch(row + first)
+                prefetch(row + last)
             key = load_at(packed + entries[i].row * row_bytes, byte + lane, row_bytes <= 32)
             key = key >> shifts & masks
             store_keys(out + i * LANES + lane, key)
@@ -249,7 +257,7 @@ cdef inline void choose_slots(Search* s, Scan* t, const Lane* lanes) noexcept no
     elif s.n <= min(s.settings.count_limit, <Py_ssize_t>TILE) and span >= s.n:
         t.mapping, t.n_slots = COUNTED, s.n
     else:
-        limit = min(s.n // 3, s.settings.max_slots * LANES // t.stride)
+        limit = min(s.n // 3, s.settings.max_slots // min(t.stride // LANES, 4))
         limit = max(min(limit, TABLE_LINES * LANES // t.stride), s.settings.min_slots)
         limit = min(max(limit, s.n if s.n <= s.settings.count_limit else 0), <Py_ssize_t>MAX_SLOTS)
         t.mapping, t.n_slots, t.coarse = SHIFTED, 0, span >= limit
