@@ -135,6 +135,21 @@ cdef inline double cut_score(
     return left_squares / max(left[<int>WEIGHT], floor) + right_squares / max(rest, floor)
 
 
+cdef inline bint may_gain_in_entropy(
+    const Search* s, const double* left, const double* whole, double gain
+) noexcept nogil:
+    """For one output. As log(x) <= x - 1, a cut gains no more than its Pearson's chi-square."""
+    cdef double excess, total = 0, share = left[<int>WEIGHT] / whole[<int>WEIGHT]
+    cdef Py_ssize_t c
+    if not 1e-6 < share < 1 - 1e-6:  # rounding could decide
+        return True
+    for c in range(AMOUNTS, s.n_sums):
+        if whole[c] > 0:
+            excess = left[c] - share * whole[c]
+            total += excess * excess / whole[c]
+    return total >= gain * share * (1 - share)
+
+
 cdef inline Split no_split(uint32_t feature, Py_ssize_t order) noexcept nogil:
     """A split of this feature that any other beats, for a search to fill in."""
     cdef Split split

@@ -1,19 +1,22 @@
 """The textbook search of a numeric feature: sort the entries, and try every cut in turn.
 
+Entries of one key, which no cut parts, may be summed first and sorted as one item.
 It serves every criterion and constraint. The table scan reaches the same cuts sooner where it can.
 """
 
 from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from sapwood._core._criterion cimport (
-    add_entry, add_sums, beats, can_cut, cut_score, rounding, score_of, set_sums
+    add_entry, add_sums, beats, can_cut, cut_score, may_gain_in_entropy, rounding, score_of,
+    set_sums
 )
 from sapwood._core._medians cimport Prefixes, cost_prefixes
 from sapwood._core._random cimport random_bits
 from sapwood._core._search cimport (
-    EVERY_BRANCH, GAP_KEY, LAST_KEY, MEDIANS, WEIGHT, Column, Search, Split, key_at,
-    value_at
+    AMOUNTS, EVERY_BRANCH, GAP_KEY, LAST_KEY, LOGS, MEDIANS, SIZE, WEIGHT, Column, Entry, Search,
+    Split, key_at, value_at
 )
 from sapwood._core._sort cimport item_key, make_item, sort_items
 from sapwood._core._sparse cimport column_of, stored_items
@@ -21,7 +24,9 @@ from sapwood._core._sparse cimport column_of, stored_items
 
 cdef bint search_sorted(Search* s, Split* best) noexcept nogil:
     """Fill in `best`, a no_split, with its feature's best cut. Return whether it varies."""
-    cdef Py_ssize_t i, n_gaps = 0, n = load_items(s, best.feature)
+    cdef bint tallied = can_group(s) and has_few_keys(s, best.feature)
+    cdef Py_ssize_t i, n_gaps = 0
+    cdef Py_ssize_t n = tally_keys(s, best.feature) if tallied else load_items(s, best.feature)
     cdef uint64_t* items = s.items
     cdef double min_size = s.min_size
     cdef int gap_sides = 3  # bit b is set if gaps may take branch b
@@ -30,7 +35,8 @@ cdef bint search_sorted(Search* s, Split* best) noexcept nogil:
         return False
     if s.settings.random_cuts:
         gap_sides = cut_at_random(s, items, n, best)
-    sort_items(items, n, s.spare)
+    if not tallied:
+        sort_items(items, n, s.spare)
     if s.table.fields[best.feature].has_gaps:
         while item_key(items[n_gaps]) == GAP_KEY:
             n_gaps += 1
@@ -38,7 +44,7 @@ cdef bint search_sorted(Search* s, Split* best) noexcept nogil:
     if s.settings.fractional or not n_gaps:
         set_sums(s, s.left, NULL)
         for i in range(n_gaps):
-            add_entry(s, s.left, <uint32_t>items[i])
+            add_item(s, items[i])
             best.gap_branch = EVERY_BRANCH
         set_sums(s, s.whole, s.total)
         add_sums(s, s.whole, s.left, -1)
@@ -66,13 +72,100 @@ cdef bint search_sorted(Search* s, Split* best) noexcept nogil:
     return True
 
 
+cdef inline void add_item(Search* s, uint64_t item) noexcept nogil:
+    """Add an item to s.left. Position s.n is the group s.rest; later ones are those in s.spare."""
+    cdef Py_ssize_t position = <uint32_t>item
+    if position < s.n:
+        add_entry(s, s.left, position)
+    elif position == s.n:
+        add_sums(s, s.left, s.rest, 1)
+    else:
+        add_sums(s, s.left, <double*>s.spare + (position - s.n - 1) * s.n_sums, 1)
+
+
+cdef inline bint can_group(const Search* s) noexcept nogil:
+    return s.table.packed != NULL and s.settings.formula != MEDIANS and s.settings.max_slots > 0
+
+
+cdef inline bint has_few_keys(const Search* s, uint32_t feature) noexcept nogil:
+    """Whether sums for all the feature's keys cost less than a sort, and fit in s.spare."""
+    cdef Py_ssize_t room = min(4 * s.n, s.table.n_rows)
+    return s.table.fields[feature].n_keys * s.n_sums <= room
+
+
+cdef inline void sum_by_key(
+    const Search* s, Column column, double* table, Py_ssize_t n_keys
+) noexcept nogil:
+    """Add each entry to its key's sums in `table`, which is all zeros."""
+    cdef const Entry* entries = s.entries
+    cdef uint32_t label
+    cdef Py_ssize_t i, c, key, n_sums = s.n_sums
+    cdef double* sums
+    if not (s.settings.c45 and s.n_outputs == 1):
+        for i in range(s.n):
+            add_entry(s, table + key_at(column, entries[i].row) * n_sums, i)
+        return
+    # Here both weight and size are the total of the amounts. Until then their places share each
+    # class's run of entries with its amount, so that an addition does not wait for the last.
+    i = 0
+    for c in range(AMOUNTS, n_sums):
+        label = s.class_of[c - AMOUNTS]
+        while i + 2 < s.n and entries[i + 2].label == label:
+            table[key_at(column, entries[i].row) * n_sums + c] += entries[i].weight
+            table[key_at(column, entries[i + 1].row) * n_sums + WEIGHT] += entries[i + 1].weight
+            table[key_at(column, entries[i + 2].row) * n_sums + SIZE] += entries[i + 2].weight
+            i += 3
+        while i < s.n and entries[i].label == label:
+            table[key_at(column, entries[i].row) * n_sums + c] += entries[i].weight
+            i += 1
+        for key in range(n_keys):
+            sums = table + key * n_sums
+            sums[c] += sums[<int>WEIGHT] + sums[<int>SIZE]
+            sums[<int>WEIGHT] = sums[<int>SIZE] = 0
+    for key in range(n_keys):
+        sums = table + key * n_sums
+        for c in range(AMOUNTS, n_sums):
+            sums[<int>WEIGHT] += sums[c]
+        sums[<int>SIZE] = sums[<int>WEIGHT]
+
+
+cdef Py_ssize_t tally_keys(Search* s, uint32_t feature) noexcept nogil:
+    """One item for each key in the node, in order, with its group in s.spare."""
+    cdef double* groups = <double*>s.spare
+    cdef uint32_t key, n_keys = s.table.fields[feature].n_keys
+    cdef Py_ssize_t n = 0
+    memset(groups, 0, n_keys * s.n_sums * sizeof(double))
+    sum_by_key(s, column_of(s, feature), groups, n_keys)
+    for key in range(n_keys):
+        s.items[n] = make_item(key, s.n + 1 + key)
+        n += groups[key * s.n_sums + WEIGHT] > 0
+    return n
+
+
+cdef Py_ssize_t group_gaps(Search* s, Column column) noexcept nogil:
+    """Rows that take every branch soon outnumber the others, and need no sorting."""
+    cdef uint32_t key
+    cdef Py_ssize_t i, n = 0
+    for i in range(s.n):
+        key = key_at(column, s.entries[i].row)
+        s.items[n] = s.spare[i - n] = make_item(key, i)
+        n += key != GAP_KEY
+    set_sums(s, s.rest, NULL)
+    for i in range(s.n - n):
+        add_entry(s, s.rest, <uint32_t>s.spare[i])
+    s.items[n] = make_item(GAP_KEY, s.n)
+    return n + (n < s.n)
+
+
 cdef Py_ssize_t load_items(Search* s, uint32_t feature) noexcept nogil:
-    """One item for each entry. In a sparse column one item, at position s.n and with the sums
-    s.rest, stands for all the zeros."""
+    """One item for each entry, but for one group in s.rest: the zeros of a sparse column, or
+    fractional gaps."""
     cdef Py_ssize_t i, n
     cdef Column column
     if s.table.packed != NULL or s.settings.formula == MEDIANS:
         column = column_of(s, feature)
+        if s.settings.fractional and s.table.fields[feature].has_gaps and can_group(s):
+            return group_gaps(s, column)
         for i in range(s.n):
             s.items[i] = make_item(key_at(column, s.entries[i].row), i)
         return s.n
@@ -126,14 +219,12 @@ cdef void sweep(
     cdef int32_t direction = s.monotone[best.feature] if s.monotone != NULL else 0
     cdef Prefixes* p = cost_prefixes(s, items, n) if s.settings.formula == MEDIANS else NULL
     cdef double unsplit = s.score if whole == s.total else score_of(s, whole, NULL)
+    cdef bint bounded = s.settings.formula == LOGS and s.n_classes and s.n_outputs == 1
     cdef double gain, middle = NAN, a, b
     cdef uint32_t key, next_key
     cdef Py_ssize_t i
     for i in range(n - 1):
-        if <uint32_t>items[i] < s.n:
-            add_entry(s, s.left, <uint32_t>items[i])
-        else:
-            add_sums(s, s.left, s.rest, 1)
+        add_item(s, items[i])
         key, next_key = item_key(items[i]), item_key(items[i + 1])
         if key == next_key or not can_cut(s, s.left, whole):
             continue
@@ -142,6 +233,8 @@ cdef void sweep(
         best.n_cuts += 1
         if p != NULL:
             gain = p.left_cost[n] - p.left_cost[i + 1] - p.right_cost[n - i - 1]
+        elif bounded and not may_gain_in_entropy(s, s.left, whole, best.merit):
+            continue
         else:
             gain = cut_score(s, s.left, whole) - unsplit
         if gain <= best.merit + s.tolerance:
