@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +15,9 @@ from ._core._watch import Stop
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+#: In bytes: a usual stack, and as much again.
+ROOM_PER_THREAD = 16 << 20
 
 
 def is_cluster(backend: Any) -> bool:
@@ -31,14 +35,23 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 @contextmanager
-def starting_threads() -> Iterator[None]:
-    """Python reports a lack of room for a thread's stack as a RuntimeError."""
+def starting_threads(n_threads: int) -> Iterator[None]:
+    """Raise MemoryError if there is no room for more threads.
+
+    Python raises RuntimeError if a thread's stack does not fit, and waits for ever if the stack
+    fits but its first frame does not. So the room is first mapped, though never touched.
+    """
+    refusal = "There is no room for more threads. Free some memory, or lower n_jobs."
+    try:
+        mmap.mmap(-1, n_threads * ROOM_PER_THREAD).close()
+    except OSError as error:
+        raise MemoryError(refusal) from error
     try:
         yield
     except RuntimeError as error:
         if "can't start new thread" not in str(error):
             raise
-        raise MemoryError("There is no room for another thread. Lower n_jobs.") from error
+        raise MemoryError(refusal) from error
 
 
 @contextmanager
@@ -46,7 +59,7 @@ def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
     """A pool, and the flag that tells its running tasks to give up when the block is left."""
     pool, stop = ThreadPoolExecutor(n_threads), Stop()
     try:
-        with starting_threads():
+        with starting_threads(n_threads):
             yield pool, stop
     finally:
         stop.set()

@@ -78,7 +78,7 @@ def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, wo
         stop, form = Stop(), "generator" if backend.supports_return_generator else "list"
         parallel = Parallel(n_jobs, prefer="threads", return_as=form, batch_size=1)
         try:
-            with starting_threads():
+            with starting_threads(n_jobs):
                 yield from parallel(delayed(grow)(batch, stop) for batch in batches)
         finally:
             stop.set()
