@@ -14,7 +14,7 @@ from libc.math cimport INFINITY, NAN, log
 from libc.stdint cimport uint32_t
 
 from sapwood._core._search cimport (
-    AMOUNTS, LOGS, NO_GAPS, SIZE, SQUARES, WEIGHT, Entry, Search, Split
+    AMOUNTS, LOGS, NO_GAPS, SIZE, SQUARES, WEIGHT, Entry, Search, Split, Terms
 )
 
 
@@ -27,17 +27,23 @@ cdef inline double size_of(const Search* s, const Entry* entry) noexcept nogil:
     return entry.weight * s.row_share[entry.row] if s.row_share != NULL else 1.0
 
 
+cdef inline void add_terms(double* sums, Terms terms) noexcept nogil:
+    sums[<int>WEIGHT] += terms.weight
+    sums[<int>SIZE] += terms.size
+    sums[<int>AMOUNTS] += terms.amount
+
+
 cdef inline void add_entry(const Search* s, double* sums, Py_ssize_t i) noexcept nogil:
+    if s.n_outputs == 1 and not s.n_classes:
+        add_terms(sums, s.terms[i])
+        return
     cdef const Entry* entry = &s.entries[i]
     cdef double weight = entry.weight
     cdef Py_ssize_t j, first = entry.row * s.n_outputs
     sums[<int>WEIGHT] += weight
     sums[<int>SIZE] += size_of(s, entry)
     if s.n_outputs == 1:
-        if s.n_classes:
-            sums[AMOUNTS + s.channel[entry.label]] += weight
-        else:
-            sums[<int>AMOUNTS] += s.terms[i].amount
+        sums[AMOUNTS + s.channel[entry.label]] += weight
     elif s.n_classes:
         for j in range(s.n_outputs):
             sums[AMOUNTS + s.labels[first + j]] += weight

@@ -16,14 +16,15 @@ from sapwood._core._medians cimport Prefixes, cost_of_groups, cost_prefixes
 from sapwood._core._order cimport order_by_value
 from sapwood._core._random cimport random_below, random_bits
 from sapwood._core._search cimport (
-    AMOUNTS, EVERY_BRANCH, GAP_KEY, MEDIANS, MULTIWAY_SHAPE, ONE_VS_REST, SIZE, WEIGHT, Column,
-    Entry, Search, Split, Terms, key_at, packed_column, value_at
+    AMOUNTS, EVERY_BRANCH, GAP_KEY, MEDIANS, MULTIWAY_SHAPE, ONE_VS_REST, WEIGHT, Column,
+    Search, Split, key_at, packed_column, value_at
 )
 from sapwood._core._sort cimport bit_length, item_key, make_item, sort_items
+from sapwood._core._tally cimport sum_by_key
 
 
 cdef enum:
-    FEW_KEYS = 48           # so many have a bit each in a word
+    FEW_KEYS = 48           # so many have a bit each in a word that bit_length can read
     EXHAUSTIVE_LEVELS = 10  # every subset of this many levels is tried
     MAX_ORDERS = 4          # above that, the orders by this many channels
     MAX_ROUNDS = 4          # each followed by rounds of moving single levels
@@ -45,7 +46,6 @@ cdef struct Levels:
     double score       # of the best split so far
     double tolerance   # scores this close are a tie
     Py_ssize_t joined  # multiway: the level that the gap goes with
-    double squares     # the sum of the entries' squared weights
     # Absolute error only.
     bint by_medians    # whether splits are compared by it; if not, by squared error
     int32_t* level_of  # by entry; -1 for a gap that takes every branch
@@ -111,17 +111,13 @@ cdef void keep_listed(Search* s, const Split* split) noexcept nogil:
 cdef inline void tabulate(Search* s, Levels* levels, Split* split) noexcept nogil:
     """Sum by level, and into s.whole what is to be split."""
     cdef Column column = packed_column(&s.table, split.feature)
-    cdef Py_ssize_t level
-    if s.table.fields[split.feature].n_keys > FEW_KEYS or s.n_outputs > 1 or s.row_share != NULL:
-        tabulate_anything(s, levels, column)
-    elif not s.n_classes:
-        list_keys(levels, tabulate_targets(s, levels, column))
-    elif s.limited:
-        list_keys(levels, tabulate_classes(s, levels, column, True))
-        add_up_weights(s, levels)
+    cdef Py_ssize_t level, n_keys = s.table.fields[split.feature].n_keys
+    if n_keys * s.n_sums <= s.n and s.settings.max_slots:
+        tabulate_large_node(s, levels, column, n_keys)
+    elif n_keys <= FEW_KEYS and s.settings.max_slots:
+        tabulate_few_keys(s, levels, column)
     else:
-        list_keys(levels, tabulate_classes(s, levels, column, False))
-        add_up_weights(s, levels)
+        tabulate_and_sort(s, levels, column)
     set_sums(s, s.whole, s.total)
     levels.has_gap = s.table.fields[split.feature].has_gaps and levels.key[0] == GAP_KEY
     if levels.has_gap and s.settings.fractional:
@@ -132,67 +128,24 @@ cdef inline void tabulate(Search* s, Levels* levels, Split* split) noexcept nogi
             levels.key[level] = levels.key[level + 1]
 
 
-cdef void tabulate_anything(Search* s, Levels* levels, Column column) noexcept nogil:
+cdef inline void tabulate_large_node(
+    Search* s, Levels* levels, Column column, Py_ssize_t n_keys
+) noexcept nogil:
+    cdef Py_ssize_t key, n = 0
+    sum_by_key(s, column, levels.table, n_keys)
+    for key in range(n_keys):
+        levels.key[n] = <uint32_t>key
+        n += levels.table[key * s.n_sums + WEIGHT] > 0
+    levels.n = n
+
+
+cdef inline void tabulate_few_keys(Search* s, Levels* levels, Column column) noexcept nogil:
+    cdef uint64_t key, present = 0
     cdef Py_ssize_t i, n = 0
-    cdef uint32_t key
-    cdef double squares = 0
     for i in range(s.n):
         key = key_at(column, s.entries[i].row)
-        s.items[n] = make_item(key, 0)
-        n += not levels.seen[key]
-        levels.seen[key] = True
+        present |= <uint64_t>1 << key
         add_entry(s, levels.table + key * s.n_sums, i)
-        squares += s.entries[i].weight * s.entries[i].weight
-    sort_items(s.items, n, s.spare)
-    for i in range(n):
-        levels.key[i] = item_key(s.items[i])
-        levels.seen[levels.key[i]] = False
-    levels.n, levels.squares = n, squares
-
-
-cdef inline uint64_t tabulate_targets(Search* s, Levels* levels, Column column) noexcept nogil:
-    """For few keys and one output. Return a bit for each key that is present."""
-    cdef double* sums
-    cdef double squares = 0
-    cdef uint64_t key, present = 0
-    cdef Terms terms
-    cdef Py_ssize_t i
-    for i in range(s.n):
-        key, terms = key_at(column, s.entries[i].row), s.terms[i]
-        present |= <uint64_t>1 << key
-        sums = levels.table + key * (AMOUNTS + 1)
-        sums[<int>WEIGHT] += terms.weight
-        sums[<int>SIZE] += terms.size
-        sums[<int>AMOUNTS] += terms.amount
-        squares += terms.weight * terms.weight
-    levels.squares = squares
-    return present
-
-
-cdef inline uint64_t tabulate_classes(
-    Search* s, Levels* levels, Column column, bint with_sizes
-) noexcept nogil:
-    """Likewise, but leave out the weights, which follow from the amounts."""
-    cdef double* sums
-    cdef double squares = 0
-    cdef uint64_t key, present = 0
-    cdef Entry entry
-    cdef Py_ssize_t i
-    for i in range(s.n):
-        entry = s.entries[i]
-        key = key_at(column, entry.row)
-        present |= <uint64_t>1 << key
-        sums = levels.table + key * s.n_sums
-        sums[AMOUNTS + s.channel[entry.label]] += entry.weight
-        if with_sizes:
-            sums[<int>SIZE] += 1
-        squares += entry.weight * entry.weight
-    levels.squares = squares
-    return present
-
-
-cdef inline void list_keys(Levels* levels, uint64_t present) noexcept nogil:
-    cdef Py_ssize_t n = 0
     while present:
         levels.key[n] = lowest_bit(present)
         present &= present - 1
@@ -200,20 +153,24 @@ cdef inline void list_keys(Levels* levels, uint64_t present) noexcept nogil:
     levels.n = n
 
 
+cdef void tabulate_and_sort(Search* s, Levels* levels, Column column) noexcept nogil:
+    cdef Py_ssize_t i, n = 0
+    cdef uint32_t key
+    for i in range(s.n):
+        key = key_at(column, s.entries[i].row)
+        s.items[n] = make_item(key, 0)
+        n += not levels.seen[key]
+        levels.seen[key] = True
+        add_entry(s, levels.table + key * s.n_sums, i)
+    sort_items(s.items, n, s.spare)
+    for i in range(n):
+        levels.key[i] = item_key(s.items[i])
+        levels.seen[levels.key[i]] = False
+    levels.n = n
+
+
 cdef inline int lowest_bit(uint64_t bits) noexcept nogil:
     return bit_length(bits & (0 - bits)) - 1
-
-
-cdef inline void add_up_weights(const Search* s, Levels* levels) noexcept nogil:
-    cdef Py_ssize_t level, c
-    cdef double* sums
-    cdef double weight
-    for level in range(levels.n):
-        sums = sums_of(s, levels, level)
-        weight = sums[<int>AMOUNTS] + sums[AMOUNTS + 1]
-        for c in range(AMOUNTS + 2, s.n_sums):
-            weight += sums[c]
-        sums[<int>WEIGHT] = weight
 
 
 cdef inline bint improves(Search* s, Levels* levels) noexcept nogil:
@@ -479,8 +436,8 @@ cdef inline void describe(Search* s, Levels* levels, Split* split) noexcept nogi
     if s.settings.shape != MULTIWAY_SHAPE:
         list_left_keys(s, levels, split)
     split.merit = split.gain
-    if s.settings.shape != ONE_VS_REST:
-        split.merit -= s.settings.level_penalty * chance_gain(s, levels)
+    if levels.n > FREE_LEVELS and s.settings.level_penalty and s.settings.shape != ONE_VS_REST:
+        split.merit -= s.settings.level_penalty * (levels.n - FREE_LEVELS) * chance_gain(s)
 
 
 cdef void list_left_keys(Search* s, Levels* levels, Split* split) noexcept nogil:
@@ -514,8 +471,16 @@ cdef double gain_about_medians(Search* s, Levels* levels) noexcept nogil:
     return score + cost_of_groups(s, levels.branch, 1, NULL)
 
 
-cdef inline double chance_gain(const Search* s, const Levels* levels) noexcept nogil:
-    """What the levels are expected to gain if they have nothing to do with the target, beyond what
-    the best cut of such a number would. Each gains the cost over the effective count of entries."""
+cdef inline double chance_gain(const Search* s) noexcept nogil:
+    """What one more level is expected to gain when levels have nothing to do with the target: the
+    cost over the effective number of entries."""
+    cdef double squares[4]  # so that four additions overlap
     cdef double weight = s.total[<int>WEIGHT]
-    return max(levels.n - <int>FREE_LEVELS, 0) * s.cost * levels.squares / (weight * weight)
+    cdef Py_ssize_t i, k
+    memset(squares, 0, sizeof(squares))
+    for i in range(s.n // 4):
+        for k in range(4):
+            squares[k] += s.entries[4 * i + k].weight * s.entries[4 * i + k].weight
+    for i in range(s.n // 4 * 4, s.n):
+        squares[0] += s.entries[i].weight * s.entries[i].weight
+    return s.cost * ((squares[0] + squares[1] + squares[2] + squares[3]) / (weight * weight))

@@ -126,7 +126,9 @@ cdef class Splitter:
             and not (s.monotone != NULL and s.monotone[feature])
         ):
             if s.n == 2 and not (field.has_gaps or s.limited or s.settings.random_cuts):
-                best[0] = split_pair(s, feature, order)
+                split = split_pair(s, feature, order)
+                if beats(s, &split, best):
+                    best[0] = split
                 return 1
             if field.has_gaps and s.settings.random_cuts:
                 return self.add_lane(feature, order, random_bits(&s.random) & 1, best)

@@ -15,11 +15,11 @@ from sapwood._core._criterion cimport (
 from sapwood._core._medians cimport Prefixes, cost_prefixes
 from sapwood._core._random cimport random_bits
 from sapwood._core._search cimport (
-    AMOUNTS, EVERY_BRANCH, GAP_KEY, LAST_KEY, LOGS, MEDIANS, SIZE, WEIGHT, Column, Entry, Search,
-    Split, key_at, value_at
+    EVERY_BRANCH, GAP_KEY, LAST_KEY, LOGS, MEDIANS, WEIGHT, Column, Search, Split, key_at, value_at
 )
 from sapwood._core._sort cimport item_key, make_item, sort_items
 from sapwood._core._sparse cimport column_of, stored_items
+from sapwood._core._tally cimport sum_by_key
 
 
 cdef bint search_sorted(Search* s, Split* best) noexcept nogil:
@@ -91,42 +91,6 @@ cdef inline bint has_few_keys(const Search* s, uint32_t feature) noexcept nogil:
     """Whether sums for all the feature's keys cost less than a sort, and fit in s.spare."""
     cdef Py_ssize_t room = min(4 * s.n, s.table.n_rows)
     return s.table.fields[feature].n_keys * s.n_sums <= room
-
-
-cdef inline void sum_by_key(
-    const Search* s, Column column, double* table, Py_ssize_t n_keys
-) noexcept nogil:
-    """Add each entry to its key's sums in `table`, which is all zeros."""
-    cdef const Entry* entries = s.entries
-    cdef uint32_t label
-    cdef Py_ssize_t i, c, key, n_sums = s.n_sums
-    cdef double* sums
-    if not (s.settings.c45 and s.n_outputs == 1):
-        for i in range(s.n):
-            add_entry(s, table + key_at(column, entries[i].row) * n_sums, i)
-        return
-    # Here both weight and size are the total of the amounts. Until then their places share each
-    # class's run of entries with its amount, so that an addition does not wait for the last.
-    i = 0
-    for c in range(AMOUNTS, n_sums):
-        label = s.class_of[c - AMOUNTS]
-        while i + 2 < s.n and entries[i + 2].label == label:
-            table[key_at(column, entries[i].row) * n_sums + c] += entries[i].weight
-            table[key_at(column, entries[i + 1].row) * n_sums + WEIGHT] += entries[i + 1].weight
-            table[key_at(column, entries[i + 2].row) * n_sums + SIZE] += entries[i + 2].weight
-            i += 3
-        while i < s.n and entries[i].label == label:
-            table[key_at(column, entries[i].row) * n_sums + c] += entries[i].weight
-            i += 1
-        for key in range(n_keys):
-            sums = table + key * n_sums
-            sums[c] += sums[<int>WEIGHT] + sums[<int>SIZE]
-            sums[<int>WEIGHT] = sums[<int>SIZE] = 0
-    for key in range(n_keys):
-        sums = table + key * n_sums
-        for c in range(AMOUNTS, n_sums):
-            sums[<int>WEIGHT] += sums[c]
-        sums[<int>SIZE] = sums[<int>WEIGHT]
 
 
 cdef Py_ssize_t tally_keys(Search* s, uint32_t feature) noexcept nogil:
