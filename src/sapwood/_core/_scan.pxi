@@ -29,14 +29,14 @@ from sapwood._core._sort cimport bit_length, item_key, make_item, sort_items
 from sapwood._core._sweep cimport random_threshold, sweep
 from sapwood._core._vector cimport (
     KEYS, REALS, all_keys, all_reals, is_above, keys, larger_keys, larger_reals, load_at,
-    load_fourths, load_keys, load_reals, load_words, log_reals, pick_reals, prefetch, reals, smaller_keys,
-    smaller_reals, sqrt_reals, store_keys, store_reals, store_words, words
+    load_fourths, load_keys, load_reals, load_words, log_reals, pick_reals, prefetch, reals,
+    smaller_keys, smaller_reals, sqrt_reals, store_keys, store_reals, store_words, words
 )
 
 
 cdef enum:
     TILE = 128           # entries that are mapped to slots, and then added, at a time
-    AHEAD = 24
+    AHEAD = 24           # entries between the prefetch of a long row and its use
     MAX_SLOTS = 4096
     TABLE_LINES = 16384  # a table with more slots than TILE has at most this many rows of lanes
 
@@ -77,25 +77,9 @@ cdef struct Scan:
     Py_ssize_t stride
     Py_ssize_t amount_stride
 
-cdef struct Edge:
-    reals distance
-    reals spread
-
-# Tags that make Cython compile one copy of a function for each case.
-cdef struct Gini:
-    char unused
-cdef struct Entropy:
-    char unused
-cdef struct SquaredError:
-    char unused
-cdef struct Poisson:
-    char unused
-
-ctypedef fused Criterion:
-    Gini
-    Entropy
-    SquaredError
-    Poisson
+include "_scan_varying.pxi"
+include "_scan_score.pxi"
+include "_scan_refine.pxi"
 
 
 cdef inline Py_ssize_t table_doubles(const Search* s) noexcept nogil:
@@ -114,51 +98,6 @@ cdef inline double* table_room(const Search* s) noexcept nogil:
 
 cdef inline int32_t* key_room(const Search* s) noexcept nogil:
     return <int32_t*>(table_room(s) + table_doubles(s) + (MAX_SLOTS + 1) * LANES)
-
-
-cdef inline const uint8_t* row_of(const Search* s, Py_ssize_t i) noexcept nogil:
-    return s.table.packed + s.entries[i].row * s.table.row_bytes
-
-
-cdef Py_ssize_t list_varying(Search* s, uint32_t* features) noexcept nogil:
-    """List the features that are not constant: those with a bit that differs from the first row."""
-    cdef uint8_t* differs = <uint8_t*>key_room(s)
-    cdef Py_ssize_t n_varying, start = 0, end = min(s.n, 16)
-    memset(differs, 0, s.table.row_bytes + 64)
-    while True:
-        while start < end:
-            mark_differences(s, start, min(start + 16, end), differs)
-            start += 16
-        n_varying = list_marked(s, differs, features)
-        if end == s.n or n_varying == s.n_varying:
-            return n_varying
-        end = min(s.n, 16 * end)
-
-
-cdef inline void mark_differences(
-    const Search* s, Py_ssize_t start, Py_ssize_t end, uint8_t* differs
-) noexcept nogil:
-    cdef Py_ssize_t i, byte = 0
-    cdef words first, marks
-    while byte < s.table.row_bytes:
-        first, marks = load_words(row_of(s, 0) + byte), load_words(differs + byte)
-        for i in range(start, end):
-            marks |= load_words(row_of(s, i) + byte) ^ first
-        store_words(differs + byte, marks)
-        byte += sizeof(words)
-
-
-cdef inline Py_ssize_t list_marked(
-    const Search* s, const uint8_t* differs, uint32_t* features
-) noexcept nogil:
-    cdef const Field* fields = s.table.fields
-    cdef Py_ssize_t feature, n = 0
-    cdef uint32_t word
-    for feature in range(s.table.n_features):
-        memcpy(&word, differs + fields[feature].byte, 4)
-        features[n] = <uint32_t>feature
-        n += word >> fields[feature].shift & fields[feature].mask != 0
-    return n
 
 
 cdef void scan(Search* s, const Lane* lanes, int n_lanes, Split* best) noexcept nogil:
@@ -362,155 +301,6 @@ cdef inline void add_tile(
                 (lanes + lane)[<uint32_t>place[i * LANES + lane]] += weight
 
 
-cdef inline reals term(const Criterion* criterion, reals amount) noexcept nogil:
-    """With `finish`, the formulas of _criterion.pxd."""
-    if Criterion is Gini or Criterion is SquaredError:
-        return amount * amount
-    else:
-        return amount * log_reals(amount)
-
-
-cdef inline reals finish(
-    const Criterion* criterion, reals terms, reals amount, reals weight
-) noexcept nogil:
-    if Criterion is Gini or Criterion is SquaredError:
-        return terms / weight
-    else:
-        return terms - amount * log_reals(weight)
-
-
-cdef void score_slots(const Criterion* criterion, const Search* s, Scan* t) noexcept nogil:
-    """Find each lane's best cut after a slot, and the bound on the cuts inside each slot."""
-    cdef const double* totals = s.total + AMOUNTS
-    cdef double* cell
-    cdef reals floor = all_reals(weight_floor(s)), never = all_reals(-INFINITY)
-    cdef reals tolerance = all_reals(s.tolerance), whole_weight = all_reals(s.total[<int>WEIGHT])
-    cdef reals weight, size, amount, whole_amount, running, alone, left, right, before, score
-    cdef reals slot_number, last, to_beat, best_score, best_slot, best_bound, bound, path
-    cdef Edge edge
-    cdef Py_ssize_t slot, c, n_channels = s.n_sums - AMOUNTS, stride = t.stride
-    cdef bint limited = s.limited, coarse = t.coarse
-    cdef double* length = s.left  # of a unit of weight in each channel, for `path_bound`
-    cdef int lane
-    write_last_slots(s, t)
-    if Criterion is Gini:
-        for c in range(n_channels if coarse else 0):
-            length[c] = sqrt(1 + (s.score - 2 * totals[c]) / s.total[<int>WEIGHT] + rounding())
-    for lane from 0 <= lane < t.n_lanes by REALS:
-        weight = size = amount = before = slot_number = best_slot = all_reals(0)
-        to_beat = best_score = best_bound = never
-        last = load_reals(t.best_slot + lane)
-        if Criterion is Gini or Criterion is SquaredError:
-            edge.distance = edge.spread = all_reals(0)
-        for slot in range(t.n_slots):
-            if Criterion is Gini or Criterion is Entropy:
-                cell = t.table + slot * stride + lane
-                amount = left = right = path = all_reals(0)
-                for c in range(n_channels):
-                    if Criterion is Gini:
-                        path += load_reals(cell) * length[c]
-                    running = load_reals(cell) + load_reals(cell - stride)
-                    store_reals(cell, running)
-                    amount += running
-                    left += term(criterion, running)
-                    right += term(criterion, all_reals(totals[c]) - running)
-                    cell += LANES
-                alone = amount - weight if Criterion is Gini else all_reals(0)
-                weight, whole_amount = amount, whole_weight
-                if limited:
-                    size += load_reals(cell)
-            else:
-                cell = t.table + slot * stride + 4 * lane
-                path = load_fourths(cell)
-                weight += path
-                amount += load_fourths(cell + 2)
-                alone, whole_amount = load_fourths(cell + 3), all_reals(totals[0])
-                store_reals(t.amounts + slot * LANES + lane, amount)
-                left, right = term(criterion, amount), term(criterion, whole_amount - amount)
-                if limited:
-                    size += load_fourths(cell + 1)
-            left = finish(criterion, left, amount, larger_reals(weight, floor))
-            right = finish(
-                criterion, right, whole_amount - amount, larger_reals(whole_weight - weight, floor)
-            )
-            store_reals(t.weight + slot * LANES + lane, weight)
-            if coarse:
-                bound, before = before + right + alone, left
-                if Criterion is Gini:
-                    bound = smaller_reals(bound, path_bound(s, &edge, left + right, weight, path))
-                elif Criterion is SquaredError:
-                    path = sqrt_reals(path * alone)
-                    bound = smaller_reals(bound, path_bound(s, &edge, left + right, weight, path))
-                store_reals(t.bound + slot * LANES + lane, bound)
-                best_bound = larger_reals(bound, best_bound)
-
-            score = pick_reals(last, slot_number, left + right, never)
-            if limited:
-                store_reals(t.size + slot * LANES + lane, size)
-                score = require(score, size, s.total[<int>SIZE], s.min_size)
-                score = require(score, weight, s.total[<int>WEIGHT], s.min_weight)
-                if Criterion is Poisson:
-                    score = require(score, amount, totals[0], rounding() * totals[0])
-            best_slot = pick_reals(score, to_beat, slot_number, best_slot)
-            best_score = pick_reals(score, to_beat, score, best_score)
-            to_beat = pick_reals(score, to_beat, score + tolerance, to_beat)
-            slot_number += 1.0
-        store_reals(t.best_score + lane, best_score)
-        store_reals(t.best_slot + lane, best_slot)
-        store_reals(t.best_bound + lane, best_bound)
-
-
-cdef inline reals path_bound(
-    const Search* s, Edge* edge, reals score, reals weight, reals path
-) noexcept nogil:
-    """A bound on the SQUARES score inside a slot. `edge` moves from the slot's start to its end,
-    where the cut has this score and weight.
-
-    Let A be the sum, left of a cut, of weight times (target - the node's mean), and w its weight
-    out of W. The cut gains |A|^2 / spread, with spread = w (W - w) / W. Entry by entry, A walks a
-    path of at most the given length from one edge to the other, so |A| stays under half of the
-    two edges' |A| and that length together. The spread is concave, so it is least at an edge.
-    """
-    cdef double whole = s.total[<int>WEIGHT]
-    cdef reals spread = larger_reals(weight * (whole - weight) * (1 / whole), all_reals(0))
-    cdef reals gain = larger_reals(score - (s.score - s.tolerance), all_reals(0))
-    cdef reals distance = sqrt_reals(gain * spread), reach = edge.distance + path + distance
-    cdef reals least = smaller_reals(edge.spread, spread)
-    edge.distance, edge.spread = distance, spread
-    # Where an edge has next to no weight on one side, rounding hides the spread.
-    return pick_reals(
-        least, all_reals(1e-6 * whole), s.score + 0.250001 * reach * reach / least,
-        all_reals(INFINITY),
-    )
-
-
-cdef inline reals require(reals score, reals left, double whole, double least) noexcept nogil:
-    """The score, or -inf where either branch has less than `least`."""
-    cdef reals right = all_reals(whole) - left
-    return pick_reals(
-        all_reals(least), pick_reals(left, right, right, left), all_reals(-INFINITY), score
-    )
-
-
-cdef inline void write_last_slots(const Search* s, Scan* t) noexcept nogil:
-    """Put in best_slot the slot of each lane's highest key, after which there is no cut."""
-    cdef int32_t last[LANES]
-    cdef keys slot, high
-    cdef Py_ssize_t i
-    cdef int lane
-    for lane from 0 <= lane < LANES by KEYS:
-        slot, high = all_keys(1), load_keys(t.high + lane)
-        if t.mapping == SHIFTED:
-            slot = (high - load_keys(t.low + lane)) >> load_keys(t.shift + lane)
-        elif t.mapping == COUNTED:
-            slot = all_keys(0)
-            for i in range(s.n):
-                slot -= is_above(high, load_keys(t.key + i * LANES + lane))
-        store_keys(last + lane, slot)
-    for lane in range(LANES):
-        t.best_slot[lane] = last[lane]
-
-
 cdef inline double score_to_reach(const Search* s, const Split* best) noexcept nogil:
     return s.score + best.merit - s.tolerance
 
@@ -552,44 +342,6 @@ cdef inline void take_best_slot(
         key, split.threshold = t.cut[winner], t.threshold[winner]
     split.key, split.left_weight = key, t.weight[slot * LANES + winner]
     best[0] = split
-
-
-cdef void refine(Search* s, Scan* t, const Lane* lanes, int lane, Split* best) noexcept nogil:
-    """Sweep the slots of a coarse lane that may hold a cut as good as the best."""
-    cdef const int32_t* key = t.key + lane
-    cdef uint64_t* items = s.items
-    cdef int32_t low = t.low[lane], shift = t.shift[lane]
-    cdef double needed = score_to_reach(s, best)
-    cdef Py_ssize_t i, slot, end, start = 0, n = 0
-    cdef Split split = split_of_lane(s, t, lanes, lane)
-    for slot in range(t.n_slots):
-        t.live[slot] = t.bound[slot * LANES + lane] >= needed
-    for i in range(s.n):
-        items[n] = make_item(key[i * LANES], i)
-        n += t.live[(key[i * LANES] - low) >> shift]
-    sort_items(items, n, s.spare)
-    while start < n:
-        slot, end = (<int32_t>item_key(items[start]) - low) >> shift, start + 1
-        while end < n and (<int32_t>item_key(items[end]) - low) >> shift == slot:
-            end += 1
-        if end > start + 1 and t.bound[slot * LANES + lane] >= score_to_reach(s, best):
-            sums_before(s, t, lane, slot)
-            sweep(s, items + start, end - start, s.total, &split)
-            if beats(s, &split, best):
-                best[0] = split
-        start = end
-
-
-cdef inline void sums_before(Search* s, const Scan* t, int lane, Py_ssize_t slot) noexcept nogil:
-    """Set s.left to the sums of a lane's earlier slots."""
-    cdef Py_ssize_t c
-    if slot == 0:
-        memset(s.left, 0, s.n_sums * sizeof(double))
-        return
-    s.left[<int>WEIGHT] = t.weight[(slot - 1) * LANES + lane]
-    s.left[<int>SIZE] = t.size[(slot - 1) * LANES + lane] if s.limited else 0.0
-    for c in range(s.n_sums - AMOUNTS):
-        s.left[AMOUNTS + c] = t.amounts[(slot - 1) * t.amount_stride + c * LANES + lane]
 
 
 cdef Kernels kernels
