@@ -1,5 +1,6 @@
 """Ctrl-C, a lack of memory, many threads and many fits."""
 
+import _thread
 import gc
 import os
 import signal
@@ -34,7 +35,7 @@ def chain(n_rows):
 def interrupt(call):
     """The calls take hours if they are not stopped."""
     before = set(threading.enumerate())
-    timer = threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    timer = threading.Timer(0.5, _thread.interrupt_main)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -48,7 +49,6 @@ def interrupt(call):
         assert not thread.is_alive()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 class TestCtrlC:
     @pytest.mark.parametrize("n_trees", [0, 2, 100])  # 100 are enough to go through joblib

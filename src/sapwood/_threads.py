@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -66,15 +66,25 @@ def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
         pool.shutdown(cancel_futures=True)
 
 
+def stream_threads(
+    function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
+) -> Generator[Result, None, None]:
+    """Call `function` on each item. Unlike joblib, this yields a result as soon as it is due."""
+    if n_threads <= 1:
+        stop = Stop()
+        yield from (function(item, stop) for item in items)
+        return
+    with thread_pool(n_threads) as (pool, stop):
+        for future in [pool.submit(function, item, stop) for item in items]:
+            while not future.done():
+                wait([future], timeout=0.1)  # Not every system lets Ctrl-C end an endless wait.
+            yield future.result()
+
+
 def map_threads(
     function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
 ) -> list[Result]:
-    """Call `function` on each item. Unlike joblib this does not poll, so short calls stay short."""
-    if n_threads <= 1:
-        stop = Stop()
-        return [function(item, stop) for item in items]
-    with thread_pool(n_threads) as (pool, stop):
-        return list(pool.map(lambda item: function(item, stop), items))
+    return list(stream_threads(function, items, n_threads))
 
 
 def even_slices(length: int, n_parts: int) -> list[slice]:

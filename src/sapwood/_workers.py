@@ -15,7 +15,7 @@ from ._core._watch import Stop
 from ._growth import Nursery
 from ._model import Tree
 from ._sampling import Sampling
-from ._threads import count_threads, even_slices, is_cluster, starting_threads, thread_pool
+from ._threads import count_threads, even_slices, is_cluster, starting_threads, stream_threads
 
 # Work is counted in cells read at the roots. joblib looks for results every 10 ms, which would
 # show in a fit of less than the second figure, so threads are then run directly.
@@ -68,12 +68,8 @@ def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, wo
     on_threads = n_jobs == 1 or getattr(backend, "supports_sharedmem", False)
     # A process is sent the table with each batch, so it gets only one.
     batches = _split(seeds, max(work // WORK_PER_BATCH, n_jobs) if on_threads else n_jobs)
-    if n_jobs == 1:
-        stop = Stop()
-        yield from (grow(batch, stop) for batch in batches)
-    elif on_threads and work < WORK_WORTH_JOBLIB:
-        with thread_pool(n_jobs) as (pool, stop):
-            yield from pool.map(lambda batch: grow(batch, stop), batches)
+    if n_jobs == 1 or (on_threads and work < WORK_WORTH_JOBLIB):
+        yield from stream_threads(grow, batches, n_jobs)
     else:
         stop, form = Stop(), "generator" if backend.supports_return_generator else "list"
         parallel = Parallel(n_jobs, prefer="threads", return_as=form, batch_size=1)
