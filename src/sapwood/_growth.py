@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ._core._tree import Grower, Subtree
 from ._core._watch import Stop
-from ._model import NODE, Rows, Target, Tree
+from ._model import Rows, Target, Tree
 from ._pruning import Pruning
 from ._sampling import Sampling
 from ._schema import Schema
@@ -130,6 +130,6 @@ class Nursery:
         return self._finish(planter.finish(assistants.values()), self.rows.weight, Stop())
 
     def _finish(self, fields: tuple[Any, ...], weight: NDArray[np.float64], stop: Stop) -> Tree:
-        tree = Tree(fields[0].view(NODE), *fields[1:])
+        tree = Tree(*fields)
         training = replace(self.rows, weight=weight) if self.pruning.raising else None
         return self.pruning.apply(tree, training, stop)

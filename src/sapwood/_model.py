@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ._core._draft import NODE as NODE
+
 if TYPE_CHECKING:
     from ._schema import Matrix, Schema
 
-# The layout of a node; _core/_node.pxd explains each field.
-NODE = np.dtype([("rule", "<u8"), ("test", "<u4"), ("child", "<u4")])
+# The layout of a NODE; _core/_node.pxd explains each field.
 THRESHOLD, LEVEL_BITS, LEVEL_LIST, MULTIWAY = range(4)
 FEATURE_MASK = 0x0FFFFFFF
 KIND_SHIFT = 28

@@ -1,6 +1,12 @@
+cdef struct Block:
+    Block* next
+    Py_ssize_t size
+
+
 cdef class Arena:
     cdef list blocks
-    cdef Py_ssize_t n_used
+    cdef Block head  # links to the first block
+    cdef Block* current
     cdef char* free
     cdef Py_ssize_t room
     cdef void* take(self, Py_ssize_t size) except NULL nogil

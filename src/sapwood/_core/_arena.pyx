@@ -6,6 +6,8 @@ from libc.string cimport memset
 
 import numpy as np
 
+from sapwood._core._arrays cimport address
+
 
 cdef enum:
     CACHE_LINE = 64
@@ -20,7 +22,7 @@ cdef int out_of_memory() except -1 nogil:
 @cython.final
 cdef class Arena:
     def __cinit__(self):
-        self.blocks = []
+        self.blocks, self.current = [], &self.head
 
     cdef void* take(self, Py_ssize_t size) except NULL nogil:
         """Uninitialised bytes, aligned to a cache line if their number is a multiple of one."""
@@ -37,18 +39,18 @@ cdef class Arena:
         return memset(self.take(size), 0, size)
 
     cdef int open_block(self, Py_ssize_t size) except -1 nogil:
-        cdef unsigned char[::1] block
-        cdef Py_ssize_t skip
-        with gil:
-            size = max(size + CACHE_LINE, BLOCK_SIZE)
-            if self.n_used == len(self.blocks) or len(self.blocks[self.n_used]) < size:
-                self.blocks.insert(self.n_used, np.empty(size, np.uint8))
-            block = self.blocks[self.n_used]
-            self.n_used += 1
-            skip = -<uintptr_t>&block[0] % CACHE_LINE
-            self.free, self.room = <char*>&block[skip], block.shape[0] - skip
+        """Move on to the next block, which is made first if there is none as large as `size`."""
+        cdef Block* block = self.current.next
+        if block == NULL or block.size < size:
+            with gil:  # numpy asks for huge pages where they help
+                size = max(size, <Py_ssize_t>BLOCK_SIZE)
+                self.blocks.append(np.empty(sizeof(Block) + CACHE_LINE + size, np.uint8))
+                block = <Block*>address(self.blocks[len(self.blocks) - 1])
+            block.size, block.next, self.current.next = size, self.current.next, block
+        self.current, self.room = block, block.size
+        self.free = <char*>(block + 1) + -<uintptr_t>(block + 1) % CACHE_LINE
         return 0
 
     cdef void rewind(self) noexcept nogil:
         """Take every piece back, and keep the memory for the next ones."""
-        self.n_used = self.room = 0
+        self.current, self.room = &self.head, 0

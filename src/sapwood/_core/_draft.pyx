@@ -1,12 +1,13 @@
 """Writing down nodes as they are grown, and laying the finished tree out as arrays."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 import numpy as np
 
 from sapwood._core._arena cimport Arena
+from sapwood._core._arrays cimport address
 from sapwood._core._node cimport (
     GAP_SHIFT, KIND_SHIFT, LEAF_TAG, LEVEL_BITS, LEVEL_LIST, MULTIWAY, THRESHOLD, Node, feature_of,
     kind_of
@@ -16,6 +17,9 @@ from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, WEIG
 
 cdef enum:
     BATCH = 256
+
+# A Node, for numpy.
+NODE = np.dtype([("rule", "<u8"), ("test", "<u4"), ("child", "<u4")])
 
 
 cdef inline double* values_of(const Record* record) noexcept nogil:
@@ -145,19 +149,18 @@ cdef struct Arrays:
 cdef void* add_array(list arrays, Py_ssize_t length, dtype) except? NULL:
     array = np.empty(length, dtype)
     arrays.append(array)
-    cdef uint8_t[::1] raw = array.view(np.uint8) if length else None
-    return &raw[0] if length else NULL
+    return address(array)
 
 
 cdef tuple finish_tree(const Search* s, Draft* root, Counts counts, bint with_node_stats):
-    """The fields of a Tree, its nodes as pairs of 64-bit words."""
+    """The fields of a Tree."""
     cdef Py_ssize_t width = max(s.n_classes, s.n_outputs)
     cdef bint classes = s.n_classes > 0
     cdef list arrays = []
     cdef Arrays out
     if max(counts.nodes, counts.values, counts.levels) >= 1 << 31:
         raise MemoryError("the tree has outgrown 2**31 nodes or values; limit its size")
-    out.nodes = <Node*>add_array(arrays, 2 * counts.nodes, np.uint64)
+    out.nodes = <Node*>add_array(arrays, counts.nodes, NODE)
     out.levels = <uint32_t*>add_array(arrays, counts.levels, np.uint32)
     out.leaf_weight = <double*>add_array(arrays, counts.leaves, np.float64)
     out.leaf_rows = <float*>add_array(arrays, counts.leaves, np.float32)

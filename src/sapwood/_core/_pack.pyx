@@ -18,7 +18,7 @@ from ._node cimport (
     feature_of,
     kind_of,
 )
-from ._view cimport address
+from ._arrays cimport address
 
 import numpy as np
 

@@ -1,7 +1,7 @@
 """What the pruning rules read: rows with their targets, and a tree to send them down."""
 
 from ._cells cimport open_cells
-from ._view cimport address
+from ._arrays cimport address
 
 import numpy as np
 

@@ -22,7 +22,8 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ._node cimport Node, branch_of, count_branches, feature_of
-from ._view cimport TreeView, address, column_of, first_value, is_leaf
+from ._arrays cimport address
+from ._view cimport TreeView, column_of, first_value, is_leaf
 from ._watch cimport Stop
 
 import numpy as np

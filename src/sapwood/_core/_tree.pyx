@@ -11,6 +11,7 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
 from sapwood._core._arena cimport Arena, out_of_memory
+from sapwood._core._arrays cimport address
 from sapwood._core._criterion cimport is_poisson, rounding
 from sapwood._core._draft cimport (
     Counts, Draft, Record, count_node, empty_record, finish_tree, write_record, write_test
@@ -22,7 +23,6 @@ from sapwood._core._search cimport (
 )
 from sapwood._core._splitter cimport Splitter, has_many_levels
 from sapwood._core._summary cimport summarise
-from sapwood._core._view cimport address
 from sapwood._core._watch cimport Stop
 
 

@@ -40,9 +40,3 @@ cdef inline void add_value(
     cdef Py_ssize_t item
     for item in range(first_value(tree, leaf), first_value(tree, leaf + 1)):
         total[column_of(tree, leaf, item)] += share * tree.values[item]
-
-
-cdef inline void* address(array) except? NULL:
-    """Where a contiguous array starts, or NULL if it is empty. The caller keeps it alive."""
-    cdef const unsigned char[::1] raw = array.view("u1")
-    return <void*>&raw[0] if raw.shape[0] else NULL

@@ -3,6 +3,7 @@
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
 
+from ._arrays cimport address
 from ._node cimport Node, count_branches
 
 
