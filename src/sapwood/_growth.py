@@ -61,10 +61,6 @@ class Nursery:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_growers": {}}
 
-    def __sizeof__(self) -> int:
-        """joblib sends an argument to a Dask cluster only once if it is large."""
-        return max(self.table.packed.nbytes + self.table.values.nbytes, 1 << 20)
-
     def _new_grower(self, stop: Stop) -> Grower:
         return Grower(
             self.table,
@@ -125,7 +121,7 @@ class Nursery:
             planter = self._new_grower(stop)
             waiting = {pool.submit(work, planter.plant(self.order, self.rows.weight, None, seed))}
             while waiting:
-                done, waiting = wait(waiting, return_when=FIRST_COMPLETED)
+                done, waiting = wait(waiting, 0.1, FIRST_COMPLETED)  # as in stream_threads
                 waiting |= {pool.submit(work, child) for task in done for child in task.result()}
         return self._finish(planter.finish(assistants.values()), self.rows.weight, Stop())
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array, csr_array, issparse
+from scipy.sparse import csr_array, issparse
 
 from ._core._rank import copy_columns, pack_keys, rank_by_hashing, rank_in_order
 from ._core._watch import Stop
@@ -51,10 +51,14 @@ def check_size(shape: tuple[int, ...]) -> None:
 
 def refuse_infinity(matrix: Matrix, schema: Schema) -> None:
     """Name the first infinite cell, if there is one."""
-    cells = coo_array(matrix if issparse(matrix) else np.where(np.isinf(matrix), matrix, 0))
-    for i in np.flatnonzero(np.isinf(cells.data))[:1]:
+    infinite = np.isinf(matrix.data if issparse(matrix) else matrix)
+    if infinite.any():
+        if issparse(matrix):
+            row, column = (axis[infinite.argmax()] for axis in matrix.tocoo().coords)
+        else:
+            row, column = divmod(infinite.argmax(), matrix.shape[1])
         raise ValueError(
-            f"X contains infinity in row {cells.row[i]} of column {schema.names[cells.col[i]]!r}. "
+            f"X contains infinity in row {row} of column {schema.names[column]!r}. "
             "Write a gap as NaN."
         )
 
