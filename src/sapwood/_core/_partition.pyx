@@ -99,12 +99,12 @@ cdef void choose_branches(
 
 
 cdef int distribute(Search* s, Py_ssize_t n_branches, Partition* p, bint copy) except -1 nogil:
-    """An entry that takes every branch has in each that branch's share of the others' weight."""
+    """Give each branch its own entries, and set aside those that take every branch."""
     cdef Branch* branches = p.branches
     cdef Branch* branch
     cdef Entry* place = s.entries
-    cdef Py_ssize_t i, b, n_shared = 0, n_taken = 0
-    cdef uint32_t* taken = <uint32_t*>s.spare
+    cdef Py_ssize_t i, b, n_shared = 0
+    cdef Shared* shared = NULL
     cdef double known = 0
     memset(branches, 0, n_branches * sizeof(Branch))
     memcpy(p.spare, s.entries, s.n * sizeof(Entry))
@@ -115,6 +115,11 @@ cdef int distribute(Search* s, Py_ssize_t n_branches, Partition* p, bint copy) e
             branches[p.branch[i]].n += 1
             branches[p.branch[i]].weight += s.entries[i].weight
             known += s.entries[i].weight
+    if n_shared:
+        shared = <Shared*>malloc(sizeof(Shared) + n_shared * sizeof(Entry))
+        if shared == NULL:
+            return out_of_memory()
+        shared[0] = Shared(<Entry*>(shared + 1), 0, 0, known)
     p.heaviest = 1 if n_branches == 2 else 0
     for b in range(n_branches):
         branch = &branches[b]
@@ -123,25 +128,65 @@ cdef int distribute(Search* s, Py_ssize_t n_branches, Partition* p, bint copy) e
         if branch.n:
             branch.entries = place
             if copy:
-                branch.entries = <Entry*>malloc((branch.n + n_shared) * sizeof(Entry))
+                branch.entries = <Entry*>malloc(branch.n * sizeof(Entry))
             if branch.entries == NULL:
                 for i in range(b):
                     free(branches[i].entries)
+                free(shared)
                 return out_of_memory()
             place += branch.n
-            branch.n, branch.owned = 0, copy
-            taken[n_taken] = <uint32_t>b
-            n_taken += 1
+            branch.n, branch.owned, branch.shared = 0, copy, shared
+            if shared != NULL:
+                shared.n_users += 1
     for i in range(s.n):
-        if p.branch[i] != EVERY_BRANCH:
-            append(&branches[p.branch[i]], p.spare[i], 1)
+        if p.branch[i] == EVERY_BRANCH:
+            shared.entries[shared.n] = p.spare[i]
+            shared.n += 1
         else:
-            for b in range(n_taken):
-                append(&branches[taken[b]], p.spare[i], branches[taken[b]].weight / known)
+            branch = &branches[p.branch[i]]
+            branch.entries[branch.n] = p.spare[i]
+            branch.n += 1
     return 0
 
 
-cdef inline void append(Branch* branch, Entry entry, double share) noexcept nogil:
-    entry.weight *= share
-    branch.entries[branch.n] = entry
-    branch.n += entry.weight > 0  # a share of a share can underflow
+cdef int gather(Branch* branch) except -1 nogil:
+    """Merge the shared entries into an owned branch, by its share of the known weight."""
+    if branch.shared == NULL:
+        return 0
+    cdef const Shared* shared = branch.shared
+    cdef const Entry* own = branch.entries
+    cdef const Entry* end = own + branch.n
+    cdef Entry* merged = <Entry*>malloc((branch.n + shared.n) * sizeof(Entry))
+    cdef Entry entry
+    cdef double share = branch.weight / shared.known
+    cdef Py_ssize_t i, n = 0
+    if merged == NULL:
+        return out_of_memory()
+    for i in range(shared.n):
+        entry = shared.entries[i]
+        while own < end and place_of(own) < place_of(&entry):
+            merged[n] = own[0]
+            n, own = n + 1, own + 1
+        entry.weight *= share
+        merged[n] = entry
+        n += entry.weight > 0  # a share of a share can underflow
+    memcpy(merged + n, own, (end - own) * sizeof(Entry))
+    n += end - own
+    release(branch)
+    branch.entries, branch.n, branch.owned, branch.shared = merged, n, True, NULL
+    return 0
+
+
+cdef inline uint64_t place_of(const Entry* entry) noexcept nogil:
+    return <uint64_t>entry.label << 32 | entry.row
+
+
+cdef void release(Branch* branch) noexcept nogil:
+    if not branch.owned:
+        return
+    free(branch.entries)
+    branch.owned = False
+    if branch.shared != NULL:
+        branch.shared.n_users -= 1
+        if not branch.shared.n_users:
+            free(branch.shared)

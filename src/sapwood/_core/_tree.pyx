@@ -16,7 +16,9 @@ from sapwood._core._criterion cimport is_poisson, rounding
 from sapwood._core._draft cimport (
     Counts, Draft, Record, count_node, empty_record, finish_tree, write_record, write_test
 )
-from sapwood._core._partition cimport Branch, Partition, count_split_branches, partition
+from sapwood._core._partition cimport (
+    Branch, Partition, count_split_branches, gather, partition, release
+)
 from sapwood._core._random cimport random_bits
 from sapwood._core._search cimport (
     AMOUNTS, MEDIANS, SIZE, WEIGHT, Entry, Field, Lists, Search, Split, Table
@@ -109,9 +111,9 @@ cdef class Grower:
 
     def __dealloc__(self):
         cdef Py_ssize_t i
-        release(&self.current)
+        release(&self.current.rows)
         for i in range(self.n_tasks):
-            release(&self.tasks[i])
+            release(&self.tasks[i].rows)
         free(self.tasks)
 
     def plant(
@@ -240,7 +242,7 @@ cdef class Grower:
                 n_leaves += n_new - 1
             count_node(offer.node, &self.counts)
         for i in range(self.n_tasks):
-            release(&self.tasks[i])
+            release(&self.tasks[i].rows)
         self.n_tasks = 0
         return 0
 
@@ -253,6 +255,8 @@ cdef class Grower:
         offer.node, offer.n_children, offer.first_task = task.node, 0, self.n_tasks
         if task.rows.n == 0:
             return 0  # an empty branch has its record already
+        if task.rows.owned:
+            gather(&task.rows)
         s.entries, s.n, s.random = task.rows.entries, task.rows.n, task.seed
         s.lower, s.upper, s.n_varying = task.lower, task.upper, task.n_varying
         splits = summarise(s) and may_split(s, task.depth)
@@ -266,7 +270,8 @@ cdef class Grower:
         if splits:
             offer.gain, offer.n_children = split.gain, <uint32_t>count_split_branches(s, &split)
             self.branch_out(&split, offer.n_children)
-        release(task)
+        if task.rows.owned:
+            release(&task.rows)
         return 0
 
     cdef int branch_out(self, const Split* split, Py_ssize_t n_children) except -1 nogil:
@@ -339,12 +344,6 @@ cdef inline bint gains_enough(const Search* s, const Split* split) noexcept nogi
         and gain >= s.settings.min_decrease * s.root_weight
         and gain >= s.settings.min_gain * s.total[<int>WEIGHT]
     )
-
-
-cdef inline void release(Task* task) noexcept nogil:
-    if task.rows.owned:
-        free(task.rows.entries)
-        task.rows.owned = False
 
 
 cdef inline bint comes_first(const Offer* a, const Offer* b) noexcept nogil:
