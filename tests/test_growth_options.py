@@ -59,6 +59,16 @@ def test_sparse_trees_that_draw_features_grow_until_no_split_is_left(kind):
                 assert oracle.gain_of(nodes, node, entries) >= best - oracle.slack(entries)
 
 
+def test_a_sparse_table_too_large_to_be_dense_fits_and_predicts():
+    rng, n = np.random.default_rng(0), 100_000
+    y = rng.integers(2, size=n)
+    words = np.column_stack([rng.integers(2, n, size=(n, 3)), y]).ravel()
+    X = sparse.csr_array((np.ones(4 * n), (np.arange(n).repeat(4), words)), (n, n))
+    tree = sw.DecisionTreeClassifier().fit(X, y)
+    assert tree.get_n_leaves() == 2
+    assert (tree.predict(X) == y).all()
+
+
 @pytest.mark.parametrize("missing", ["learn", "fractional"])
 @pytest.mark.parametrize("kind", ["DecisionTree", "RandomForest", "ExtraTrees"])
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -173,6 +183,15 @@ def test_subsets_of_too_many_levels_to_try_come_close_to_the_best(criterion):
         shares.append(oracle.gain_of(nodes, 0, root) / oracle.best_gain(root, 0))
     assert min(shares) > 0.9
     assert np.mean(shares) > 0.98
+
+
+def test_levels_whose_means_differ_by_little_beside_an_outlier_are_ordered_exactly():
+    rng = np.random.default_rng(0)
+    codes = np.arange(60.0)[:, None]
+    y, weight = np.append(rng.permutation(59), 1e9), np.append(np.ones(59), 1e-20)
+    tree = sw.DecisionTreeRegressor(categorical_features=[0], max_depth=1).fit(codes, y, weight)
+    leaves = tree.apply(codes)[np.argsort(y)][:59]
+    assert np.flatnonzero(np.diff(leaves)).tolist() in ([28], [29])
 
 
 def test_hundreds_of_classes_are_split_exactly():
