@@ -161,7 +161,8 @@ def class_impurity(shares: Floats, target: Target) -> Floats:
     """The impurity of each row of class shares, averaged over the outputs."""
     terms = shares * (1 - shares) if target.impurity == "gini" else -xlogy(shares, shares)
     unit = 1.0 if target.impurity == "gini" else np.log(2)
-    return np.maximum(terms.sum(axis=1), 0.0) / (unit * target.n_outputs)
+    impurity: Floats = np.maximum(terms.sum(axis=1), 0.0) / (unit * target.n_outputs)
+    return impurity
 
 
 def _pooled_cost(nodes: Nodes, target: Target) -> Floats:

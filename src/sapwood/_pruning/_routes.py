@@ -36,4 +36,5 @@ def make_routes(nodes: Nodes, missing: str, sample: Sample, stop: Stop | None) -
 
 def leaves_of(routes: Routes) -> NDArray[np.bool_]:
     """Which nodes are leaves now that a rule has run."""
-    return np.equal(routes.packed["child"], np.arange(len(routes.packed)))
+    is_leaf: NDArray[np.bool_] = routes.packed["child"] == np.arange(len(routes.packed))
+    return is_leaf

@@ -72,7 +72,7 @@ class ArrayFrame(Frame):
     def block(self, positions: list[int]) -> NDArray[Any]:
         block = self.array if self._is_whole(positions) else self.array[:, positions]
         if isinstance(block, np.ma.MaskedArray):
-            return np.asarray(block.astype(float_type(block.dtype)).filled(np.nan))
+            return np.asarray(np.ma.filled(block.astype(float_type(block.dtype)), np.nan))
         return block
 
 

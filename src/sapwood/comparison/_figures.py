@@ -133,7 +133,7 @@ def confusion(trials: list[Trial], problem: Problem) -> list[Element]:
         if len(rows) < len(problem.held_out):
             caption += " A row counts by its first prediction; the scores above use all repeats."
         right = np.bincount(place[truth], trial.predicted[first] == truth, len(names))
-        table = _matrix(names, counts, right)
+        table = _matrix(names, counts, right.astype(float))
         figures.append(figure(trial.name, table, caption, wide=len(names) > 6))
     return figures
 
