@@ -53,10 +53,10 @@ def dumps(estimator: Any) -> bytes:
             f"A model file cannot hold a class label that is {error}. Use text, numbers or dates "
             "as labels, or store the model with pickle."
         ) from None
-    parameters = {
-        name: _storable(name, getattr(estimator, name, default), default)
-        for name, default in _defaults(cls).items()
-    }
+    parameters = {}
+    # In Python 3.11 a comprehension would add a frame between the warning and the user's line.
+    for name, default in _defaults(cls).items():
+        parameters[name] = _storable(name, getattr(estimator, name, default), default)
     check_parameters(cls(**parameters))
     encoded = {name: writer.encode(value) for name, value in parameters.items()}
     return seal({"estimator": cls.__name__, **fit, "parameters": encoded}, writer.chunks)
