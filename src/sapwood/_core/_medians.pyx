@@ -14,10 +14,12 @@ from sapwood._core._criterion cimport rounding
 from sapwood._core._order cimport order_by_value
 from sapwood._core._search cimport WEIGHT, Search
 from sapwood._core._sort cimport bit_length
+from sapwood._core._watch cimport Stop
 
 
 cdef enum:
     ALIKE = 64  # the largest ratio of two weights that are alike
+    ITEMS_BETWEEN_CHECKS = 1 << 16
 
 cdef struct Link:
     uint32_t before
@@ -183,6 +185,8 @@ cdef void costs_by_tree(
         median = target_at[min(place, s.n - 1)]
         costs[i + 1] += cost_about(median, below, whole)
         medians[i + 1] = median + s.value[output]
+        if (i + 1) % ITEMS_BETWEEN_CHECKS == 0 and (<Stop>s.stop).is_due():
+            return
 
 
 cdef double cost_of_groups(

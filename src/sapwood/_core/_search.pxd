@@ -130,6 +130,7 @@ cdef struct Search:
     const double* targets      # by row and output
     const int8_t* monotone     # by feature, or NULL
     const double* row_share    # by row, the size of a unit of weight; NULL if entries have size 1
+    void* stop                 # a Stop
     double root_weight
     double min_weight          # of a branch
     bint limited               # whether a branch with rows can be too small

@@ -56,6 +56,7 @@ cdef class Splitter:
         cdef Py_ssize_t n_sums = AMOUNTS + max(s.n_classes, s.n_outputs)
         cdef Arena arena = Arena()
         self.arena, self.stop, self.kernels = arena, stop, chosen_kernels
+        s.stop = <void*>stop
         self.features = <uint32_t*>arena.take((p + 1) * sizeof(uint32_t))
         s.items = <uint64_t*>arena.take((2 * n + 2) * 8)
         s.spare = <uint64_t*>arena.take((n + 1) * 8)
@@ -113,6 +114,8 @@ cdef class Splitter:
             if s.settings.gain_ratio:
                 self.choose_by_ratio(n_searched, best)
             wanted += s.settings.max_features
+        if self.stop.is_set:  # a search may have given up
+            self.stop.check()
         return 0
 
     cdef int try_feature(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil:

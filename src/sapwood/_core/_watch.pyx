@@ -21,5 +21,14 @@ cdef class Stop:
         with gil:
             PyErr_CheckSignals()
             if self.is_set:
-                raise Stopped
+                raise self.caught or Stopped
         return 0
+
+    cdef bint is_due(self) noexcept nogil:
+        """`check` for a loop that cannot raise. It should give up, and its caller `check`."""
+        with gil:
+            try:
+                self.check()
+            except BaseException as error:
+                self.caught, self.is_set = error, True
+        return self.is_set
