@@ -82,7 +82,7 @@ def _describe(n_keys: NDArray[Any], values: NDArray[Any]) -> NDArray[np.void]:
 def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
     n_rows, n_columns = matrix.shape
     # A block spans a cache line of each row if that takes little memory, and more in a short table.
-    width = max(min(16, 2**20 // n_rows), CELLS_IN_CACHE // n_rows, 1)
+    width = max(min(16, 2**22 // n_rows), CELLS_IN_CACHE // n_rows, 1)
     blocks = even_slices(n_columns, max(-(-n_columns // width), 2 * n_threads - 1))
 
     def rank(columns: slice, stop: Stop) -> tuple[NDArray[Any], ...]:

@@ -163,6 +163,7 @@ cdef inline Split no_split(uint32_t feature, Py_ssize_t order) noexcept nogil:
     split.feature, split.order, split.gap_branch = feature, order, NO_GAPS
     split.key = split.n_listed = split.n_cuts = 0
     split.threshold = split.middle = NAN
+    split.keys = NULL
     split.weight = split.left_weight = split.information = 0
     return split
 

@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 
 from sapwood._core._arena cimport out_of_memory
 from sapwood._core._criterion cimport is_left_heavier, rounding
+from sapwood._core._kernels cimport LANES
 from sapwood._core._search cimport (
     EVERY_BRANCH, GAP_KEY, LAST_KEY, MULTIWAY_SHAPE, Column, Entry, Field, Search, Split, key_at,
     value_at
@@ -48,6 +49,7 @@ cdef void split_in_two(Search* s, const Split* split, Column column, Partition* 
     cdef uint32_t turn = split.gap_branch == 1, first_right = split.key - turn + 1
     # How far a key is past the cut. On the left that wraps around too, and sets the top bit.
     cdef uint32_t past, least = 0xFFFFFFFFU, most = 0
+    cdef const int32_t* keys = split.keys
     cdef uint64_t sides = 0
     cdef Entry entry
     p.listed[<int>GAP_KEY] |= split.gap_branch == 0
@@ -58,7 +60,10 @@ cdef void split_in_two(Search* s, const Split* split, Column column, Partition* 
                 sides = 2 * sides + listed[key_at(column, entries[i].row)]
         else:
             for i in range(end - 1, start - 1, -1):
-                past = ((key_at(column, entries[i].row) - turn) & LAST_KEY) - first_right
+                if keys != NULL:
+                    past = keys[i * LANES] - first_right
+                else:
+                    past = ((key_at(column, entries[i].row) - turn) & LAST_KEY) - first_right
                 least, most = min(least, past), max(most, past)
                 sides = 2 * sides + (past >> 31)
         for i in range(start, end):

@@ -105,7 +105,7 @@ cdef void scan(Search* s, const Lane* lanes, int n_lanes, Split* best) noexcept 
     cdef Scan* t = <Scan*>s.scan
     cdef Py_ssize_t start
     cdef int lane
-    t.n_lanes, t.key = n_lanes, key_room(s)
+    t.n_lanes, t.key, best.keys = n_lanes, key_room(s), NULL
     read_keys(s, t, lanes)
     for lane in range(n_lanes):
         t.gap_branch[lane] = NO_GAPS
@@ -310,6 +310,7 @@ cdef inline Split split_of_lane(
 ) noexcept nogil:
     cdef Split split = no_split(lanes[lane].feature, lanes[lane].order)
     split.gap_branch, split.weight = t.gap_branch[lane], s.total[<int>WEIGHT]
+    split.keys = t.key + lane if split.gap_branch == NO_GAPS else NULL
     return split
 
 

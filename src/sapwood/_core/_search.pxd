@@ -118,6 +118,7 @@ cdef struct Split:
     double left_weight  # of those in branch 0
     double information  # multiway: the cost of telling the branches apart
     double middle       # monotonic: the bound between the two branches' values
+    const int32_t* keys  # each entry's, LANES apart, while the table scan still holds them; or NULL
     Py_ssize_t n_cuts   # how many were allowed, if all were tried
 
 cdef struct Search:
