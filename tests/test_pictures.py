@@ -174,7 +174,7 @@ def test_dot_options_and_files(iris, tmp_path):
         assert part not in export_graphviz(iris)
     assert export_graphviz(iris, str(tmp_path / "tree.dot")) is None
     export_graphviz(iris, stream := io.StringIO())
-    assert (tmp_path / "tree.dot").read_text() == stream.getvalue() == export_graphviz(iris)
+    assert (tmp_path / "tree.dot").read_text("utf-8") == stream.getvalue() == export_graphviz(iris)
     assert "<= 2.45" in dot_texts(iris, **options | {"fontname": "Times New Roman"})
 
 
