@@ -109,6 +109,36 @@ def test_the_scale_of_weights_does_not_move_a_tied_cut(cls):
     assert cls not in BEST_CUTS or cuts == {0.5}
 
 
+@pytest.mark.parametrize("least", [1e-200, 5e-324])
+@pytest.mark.parametrize(
+    ("cls", "criterion"),
+    [(sw.DecisionTreeClassifier, name) for name in ("gini", "entropy", "gain_ratio")]
+    + [(sw.DecisionTreeRegressor, name) for name in ("squared_error", "absolute_error")],
+)
+def test_rows_whose_weights_have_no_square_are_split_as_well_as_any(cls, criterion, least):
+    """Such weights come from kernels and decays, as exp(-x)."""
+    X, y = column(range(22)), np.repeat([2, 3, 0, 1], [1, 1, 12, 8])
+    weight = np.where(y > 1, 1, least)
+    tree = cls(criterion=criterion).fit(X, y, weight)
+    assert tree.get_n_leaves() == 4
+    assert tree.predict(X).tolist() == y.tolist()
+
+    X[5] = np.nan
+    shared = cls(criterion=criterion, missing="fractional").fit(X, y, weight)
+    assert shared.tree_.n_node_samples[0] == 22
+
+
+@pytest.mark.parametrize(
+    "class_weight", ["balanced", [{0: 0.5, 1: 0.5}] * 4000], ids=["all", "each"]
+)
+def test_class_weights_over_many_outputs_neither_overflow_nor_vanish(class_weight):
+    """Each of four kinds of row is in the rarer class equally often, so all weigh the same."""
+    kind = np.arange(40) // 10
+    tree = sw.DecisionTreeClassifier(class_weight=class_weight)
+    tree.fit(column(range(40)), kind[:, None] == np.arange(4000) % 4)
+    assert sorted(tree.tree_.threshold[tree.tree_.feature == 0]) == [9.5, 19.5, 29.5]
+
+
 @pytest.mark.parametrize("cls", ALL)
 def test_only_forests_break_ties_at_random(cls):
     for X, y in [([[0, 0], [1, 1]], [0, 1]), (np.arange(6).repeat(2).reshape(6, 2), Y6)]:

@@ -16,6 +16,8 @@ from ._nodes import Floats
 MAX_CLASSES = 65_535
 #: Within these bounds, the squares of weighted sums neither overflow nor vanish.
 TARGET_BOUND, WEIGHT_BOUND = 1e100, 1e30
+#: The least share of the largest weight that another above 0 is given, for the same reason.
+WEIGHT_RANGE = 1e-100
 
 Labels = NDArray[Any]
 
@@ -178,12 +180,15 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 
 def bound_weights(weight: Floats) -> Floats:
-    """Scale extreme weights by a power of two, which changes no split."""
-    largest = weight.max(initial=0)
+    """Scale extreme weights by a power of two, which changes no split, and lift the least."""
+    largest, present = weight.max(initial=0), weight > 0
     if weight.size and not largest:
         raise ValueError("Every row has a weight of zero. At least one must be above zero.")
     if largest and not 1 / WEIGHT_BOUND < largest < WEIGHT_BOUND:
-        weight = np.ldexp(weight, -np.frexp(largest)[1])
+        largest, exponent = np.frexp(largest)
+        weight = np.ldexp(weight, -exponent)
+    if weight.min(initial=largest) < largest * WEIGHT_RANGE:
+        weight = np.maximum(weight, largest * WEIGHT_RANGE * present)
     return weight
 
 
@@ -194,6 +199,7 @@ def balancing_factors(codes: NDArray[Any], weight: Floats) -> Floats:
         totals = np.bincount(column, weight)
         mean = totals.sum() / np.count_nonzero(totals)
         factors *= np.divide(mean, totals, out=np.zeros_like(totals), where=totals > 0)[column]
+        factors = bound_weights(factors)  # A product over many outputs has no bound of its own.
     return factors
 
 
@@ -216,5 +222,5 @@ def class_factors(class_weight: Any, target: Target, codes: NDArray[Any]) -> Flo
         if not all(isinstance(w, Real) and 0 <= float(w) < np.inf for w in table.values()):
             raise ValueError(f"class_weight must be finite and not negative. Got {table!r}.")
         by_class = np.array([*(table.get(name, 1.0) for name in names), 1.0], np.float64)
-        factors *= by_class[column]
+        factors = bound_weights(factors * by_class[column])
     return factors

@@ -91,9 +91,11 @@ def _weigh(estimator: Any, target: Target, y: NDArray[Any], sample_weight: Any) 
     class_weight = getattr(estimator, "class_weight", None)
     if class_weight is None or not len(y):
         return weight
-    if not isinstance(class_weight, str):
-        return _targets.bound_weights(weight * _targets.class_factors(class_weight, target, y))
-    return weight * _targets.balancing_factors(y + 1, weight)
+    if isinstance(class_weight, str):
+        factors = _targets.balancing_factors(y + 1, weight)
+    else:
+        factors = _targets.class_factors(class_weight, target, y)
+    return _targets.bound_weights(weight * factors)
 
 
 def _add_validation(
