@@ -16,6 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import sapwood as sw
+from sapwood._core._watch import Stop, Stopped
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 5))
@@ -63,6 +64,17 @@ class TestCtrlC:
         forest.estimators_ *= 5000
         interrupt(lambda: forest.predict(np.resize(np.arange(2000.0), (1_000_000, 1))))
         assert forest.predict([[7.0]]) == 1
+
+
+@pytest.mark.parametrize("method", ["shap_values", "predict_quantiles"])
+def test_work_in_many_short_steps_still_sees_that_it_should_stop(method, monkeypatch):
+    forest = sw.RandomForestRegressor(2, max_depth=2, missing="fractional", quantiles=True)
+    forest.fit(X, y)
+    stop = Stop()
+    stop.set()
+    monkeypatch.setattr("sapwood._threads.Stop", lambda: stop)
+    with pytest.raises(Stopped):
+        getattr(forest, method)(X[:3], *[0.5] * (method == "predict_quantiles"))
 
 
 @on_plain_linux

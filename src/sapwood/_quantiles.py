@@ -88,6 +88,7 @@ def predict_quantiles(
         walker = Walker(matrix, model.missing)
         views = [TreeView(tree, model.target.width) for tree in model.trees]
         for start in range(part.start, part.stop, block):
+            stop.raise_if_set()
             rows = np.arange(start, min(start + block, part.stop))
             visits = Visits(len(rows) * len(views))
             for view in views:

@@ -32,6 +32,7 @@ def shap_values(model: Model, matrix: Matrix, n_threads: int) -> Floats:
 
     def explain(rows: slice, stop: Stop) -> None:
         for tree in model.trees:
+            stop.raise_if_set()
             view = TreeView(tree, model.target.width)
             depth, n_tested = measure(view, x.shape[1])
             if depth:

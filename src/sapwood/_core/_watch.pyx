@@ -13,6 +13,10 @@ cdef class Stop:
     def set(self):
         self.is_set = True
 
+    def raise_if_set(self):
+        """For loops in Python, whose steps may each be too short to look."""
+        self.check()
+
     def __reduce__(self):
         return Stop, ()
 
