@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ._arrays cimport address
+from sapwood._core._arrays cimport address
 
 
 cdef struct Cells:

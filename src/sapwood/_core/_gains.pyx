@@ -9,10 +9,11 @@ from libc.math cimport log
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from ._node cimport Node, count_branches, feature_of
-from ._view cimport TreeView, column_of, first_value
-
 import numpy as np
+
+from sapwood._core._node cimport Node, count_branches, feature_of
+from sapwood._core._view cimport TreeView, column_of, first_value
+
 
 cdef enum:
     CHUNK = 256  # nodes that are sorted into leaves and splits at once, to avoid a branch on each

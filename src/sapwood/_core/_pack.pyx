@@ -6,21 +6,14 @@ Whatever `join_nodes` and `check_shares` accept, the rest of the core reads with
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from ._node cimport (
-    FEATURE_MASK,
-    KIND_SHIFT,
-    LEAF_TAG,
-    LEVEL_BITS,
-    MULTIWAY,
-    THRESHOLD,
-    Node,
-    count_branches,
-    feature_of,
-    kind_of,
-)
-from ._arrays cimport address
-
 import numpy as np
+
+from sapwood._core._arrays cimport address
+from sapwood._core._node cimport (
+    FEATURE_MASK, KIND_SHIFT, LEAF_TAG, LEVEL_BITS, MULTIWAY, THRESHOLD, Node, count_branches,
+    feature_of, kind_of
+)
+
 
 cdef enum:
     FLAG_BITS = 3  # of Node.test, from KIND_SHIFT up: the kind, and the branch of gaps

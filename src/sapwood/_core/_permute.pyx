@@ -3,13 +3,14 @@
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ._cells cimport read_cell
-from ._node cimport Node, branch_of, feature_of
-from ._reach cimport Walker
-from ._view cimport TreeView, add_value
-from ._watch cimport Stop
-
 import numpy as np
+
+from sapwood._core._cells cimport read_cell
+from sapwood._core._node cimport Node, branch_of, feature_of
+from sapwood._core._reach cimport Walker
+from sapwood._core._view cimport TreeView, add_value
+from sapwood._core._watch cimport Stop
+
 
 cdef enum:
     CHECK_EVERY = 1 << 20  # nodes passed

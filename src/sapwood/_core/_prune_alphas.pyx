@@ -5,10 +5,12 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free, qsort
 from libc.string cimport memset
 
-from ._node cimport count_branches
-from ._prune_rows cimport EVERY_BRANCH, Routes, add_scaled, branch, count_work, is_leaf, loss
-
 import numpy as np
+
+from sapwood._core._node cimport count_branches
+from sapwood._core._prune_rows cimport (
+    EVERY_BRANCH, Routes, add_scaled, branch, count_work, is_leaf, loss
+)
 
 
 cdef struct Link:

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint32_t
 
-from ._prune_rows cimport Routes
+from sapwood._core._prune_rows cimport Routes
 
 
 cdef struct Entry:

@@ -9,9 +9,9 @@ cimport cython
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
-from ._cells cimport Cells, read_cell
-from ._node cimport Node, branch_of, count_branches, feature_of
-from ._prune_rows cimport EVERY_BRANCH, branch, count_work, is_leaf
+from sapwood._core._cells cimport Cells, read_cell
+from sapwood._core._node cimport Node, branch_of, count_branches, feature_of
+from sapwood._core._prune_rows cimport EVERY_BRANCH, branch, count_work, is_leaf
 
 
 @cython.final

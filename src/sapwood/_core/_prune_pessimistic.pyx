@@ -5,12 +5,13 @@ from libc.math cimport INFINITY, NAN, expm1, log, sqrt
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from ._cells cimport read_cell
-from ._node cimport GAP_SHIFT, MULTIWAY, Node, count_branches, feature_of, kind_of
-from ._prune_descent cimport Cursor, Descent, Entry, Visit
-from ._prune_rows cimport Routes, Sample, add_scaled, is_leaf
-
 import numpy as np
+
+from sapwood._core._cells cimport read_cell
+from sapwood._core._node cimport GAP_SHIFT, MULTIWAY, Node, count_branches, feature_of, kind_of
+from sapwood._core._prune_descent cimport Cursor, Descent, Entry, Visit
+from sapwood._core._prune_rows cimport Routes, Sample, add_scaled, is_leaf
+
 
 cdef double SLACK = 0.1  # the smaller tree wins if its estimate is at most this much higher
 cdef double EPSILON = 1e-6

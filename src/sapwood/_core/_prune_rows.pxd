@@ -3,9 +3,9 @@
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint32_t
 
-from ._cells cimport Cells, read_cell
-from ._node cimport Node, branch_of, feature_of
-from ._watch cimport Stop
+from sapwood._core._cells cimport Cells, read_cell
+from sapwood._core._node cimport Node, branch_of, feature_of
+from sapwood._core._watch cimport Stop
 
 
 cdef enum:

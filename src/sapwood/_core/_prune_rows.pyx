@@ -1,9 +1,9 @@
 """What the pruning rules read: rows with their targets, and a tree to send them down."""
 
-from ._cells cimport open_cells
-from ._arrays cimport address
-
 import numpy as np
+
+from sapwood._core._arrays cimport address
+from sapwood._core._cells cimport open_cells
 
 
 cdef class Sample:

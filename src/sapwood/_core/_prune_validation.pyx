@@ -6,11 +6,11 @@ value. Both rules keep that sum up to date, so that a row with gaps is scored wh
 
 from libc.string cimport memcpy
 
-from ._node cimport count_branches
-from ._prune_descent cimport Cursor, Descent, Entry, Visit
-from ._prune_rows cimport EVERY_BRANCH, Routes, add_scaled, branch, is_leaf, loss
-
 import numpy as np
+
+from sapwood._core._node cimport count_branches
+from sapwood._core._prune_descent cimport Cursor, Descent, Entry, Visit
+from sapwood._core._prune_rows cimport EVERY_BRANCH, Routes, add_scaled, branch, is_leaf, loss
 
 
 cdef inline bint improves(double before, double after) noexcept nogil:

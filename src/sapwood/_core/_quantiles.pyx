@@ -5,12 +5,13 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
-from ._node cimport Node, count_branches
-from ._reach cimport Walker
-from ._view cimport TreeView, is_leaf
-from ._watch cimport Stop
-
 import numpy as np
+
+from sapwood._core._node cimport Node, count_branches
+from sapwood._core._reach cimport Walker
+from sapwood._core._view cimport TreeView, is_leaf
+from sapwood._core._watch cimport Stop
+
 
 cdef enum:
     CHECK_EVERY = 1 << 20  # nodes or members passed

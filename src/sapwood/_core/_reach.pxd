@@ -3,8 +3,8 @@
 cimport cython
 from libc.stdint cimport int64_t, uint32_t
 
-from ._cells cimport Cells
-from ._view cimport TreeView
+from sapwood._core._cells cimport Cells
+from sapwood._core._view cimport TreeView
 
 
 # A test at which a gap goes down every branch.

@@ -5,9 +5,9 @@ from libc.float cimport DBL_MIN
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free, malloc
 
-from ._cells cimport open_cells, read_cell
-from ._node cimport Node, branch_of, count_branches, feature_of
-from ._view cimport TreeView
+from sapwood._core._cells cimport open_cells, read_cell
+from sapwood._core._node cimport Node, branch_of, count_branches, feature_of
+from sapwood._core._view cimport TreeView
 
 
 @cython.final

@@ -21,12 +21,13 @@ from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ._node cimport Node, branch_of, count_branches, feature_of
-from ._arrays cimport address
-from ._view cimport TreeView, column_of, first_value, is_leaf
-from ._watch cimport Stop
-
 import numpy as np
+
+from sapwood._core._arrays cimport address
+from sapwood._core._node cimport Node, branch_of, count_branches, feature_of
+from sapwood._core._view cimport TreeView, column_of, first_value, is_leaf
+from sapwood._core._watch cimport Stop
+
 
 cdef enum:
     BLOCK = 64  # rows that go through a tree together

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint32_t
 
-from ._node cimport Node
+from sapwood._core._node cimport Node
 
 
 cdef class TreeView:

@@ -3,8 +3,8 @@
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
 
-from ._arrays cimport address
-from ._node cimport Node, count_branches
+from sapwood._core._arrays cimport address
+from sapwood._core._node cimport Node, count_branches
 
 
 cdef class TreeView:
