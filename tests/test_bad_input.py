@@ -31,7 +31,7 @@ BAD_FITS = {
         "X has 6 rows, but y has 5",
     ),
     "no y": ({"y": None}, "y is None"),
-    "y a name": ({"y": "age"}, "a row per row of X"),
+    "y a name": ({"y": "age"}, "Take the column .age. out of X"),
     "y of three axes": ({"y": np.ones((6, 2, 2))}, r"\(6, 2, 2\)"),
     "sparse y": ({"y": csr_array(y[:, None])}, "y is sparse"),
     "NaN in y": ({"y": [0, 1, np.nan, 0, 1, 0]}, "gap .* row 2"),

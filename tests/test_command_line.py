@@ -193,6 +193,8 @@ def test_compare_without_a_file(run):
         (f"fit {CLASSES} -o out --task regression", "is not a number, nor are most"),
         (f"fit {CLASSES} -o out --encoding latin-99", "not a known text encoding"),
         (f"fit {CLASSES} -o table.csv", "is an input"),
+        (f"fit {CLASSES} -o star.csv", "exists and is not a model"),
+        (f"compare {CLASSES} --report text.xlsx", "must end in one of .html"),
         (f"fit {CLASSES} -o absent/out", "no folder absent"),
         (f"fit {QUANTITY} -o out --model id3", "--model id3 is not for regression"),
         ("fit table.csv --target day -o out", "neither numbers nor classes"),
@@ -224,6 +226,44 @@ def test_a_mistake_gives_one_line_and_no_file(run, tmp_path, command, message):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_a_file_on_standard_input_is_not_overwritten(run, monkeypatch):
+    run(f"fit {CLASSES} -o model --model c45")
+    with open("table.csv", encoding="utf-8") as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert "is an input" in run("predict model - -o table.csv", fails=True).err
+
+
+def test_predicting_in_steps_changes_nothing(run, monkeypatch):
+    run(f"fit {CLASSES} -o model --set n_estimators=5")
+    whole = run("predict model table.csv --proba").out
+    monkeypatch.setattr(_commands, "ROWS_PER_STEP", 17)
+    assert run("predict model table.csv --proba").out == whole
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [("No.", range(1, 121)), ("", range(5, 365, 3)), ("Id", range(900, 780, -1))],
+)
+def test_a_row_number_does_not_give_away_a_sorted_target(run, name, numbers):
+    labels = [None, *"a" * 59, *"b" * 60]
+    table = pl.DataFrame({name: numbers, "size": X["size"], "label": labels})
+    table.write_csv("sorted.csv")
+    fit, shown = "fit sorted.csv --target label --model c45 -o model", name or "column 1"
+    assert f"left out as row numbers: {shown}" in run(fit).err
+    assert sw.load("model").feature_names_in_.tolist() == ["size"]
+    run(f"{fit} --type '{shown}=number'")
+    assert sw.load("model").feature_names_in_.tolist() == [shown, "size"]
+
+
+def test_numbered_classes_and_rows_in_time_order_get_a_note(run):
+    X.with_columns(visits=pl.int_range(120) % 4).sort("day").write_csv("visits.csv")
+    quick = "--cv 2 --set n_estimators=2"
+    said = run(f"compare visits.csv --target visits {quick}").err
+    assert "pass --task regression" in said and "in order of 'day'" in said
+    said = run(f"compare {CLASSES} {quick}").err
+    assert "--task" not in said and "in order of" not in said
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "sapwood", "fit", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -232,9 +272,18 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "polars", "scipy", "sklearn", "tqdm"}
 
 
-@pytest.mark.parametrize("command", [f"fit {CLASSES} -o model", f"compare {CLASSES} --cv 2"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"fit {CLASSES} -o model",
+        f"fit {CLASSES} -o model --model c45",
+        f"compare {CLASSES} --cv 2",
+        "predict model table.csv",
+    ],
+)
 def test_only_a_terminal_gets_a_progress_bar(run, command):
     termios = pytest.importorskip("termios")
+    sw.C45Classifier().fit(X, LABEL).save("model")
     assert "%|" not in run(command).err
     screen, device = os.openpty()
     termios.tcsetwinsize(device, (24, 80))

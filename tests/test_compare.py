@@ -246,7 +246,7 @@ def test_boosted_trees_are_not_called_a_forest():
 def test_an_error_names_the_model_that_raised_it():
     X = pd.DataFrame({"g": ["u", "v"] * 5})
     with pytest.raises(ValueError, match="the model 'ridge'"):
-        compare(X, X.g, estimators={"tree": pair()["tree"], "ridge": RidgeClassifier()})
+        compare(X, X.g == "u", estimators={"tree": pair()["tree"], "ridge": RidgeClassifier()})
 
 
 def test_a_splitter_deals_the_rows_of_a_dict_of_columns():

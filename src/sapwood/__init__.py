@@ -14,13 +14,22 @@ if TYPE_CHECKING:
         RandomForestRegressor,
     )
     from .render import export_graphviz, export_rules, export_svg, export_text, plot_tree
-    from .tree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+    from .tree import (
+        C45Classifier,
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        ExtraTreeClassifier,
+        ExtraTreeRegressor,
+        ID3Classifier,
+    )
 
 __all__ = [
     "C45Classifier",
     "Comparison",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "ID3Classifier",

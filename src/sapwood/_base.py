@@ -96,14 +96,22 @@ class Estimator(MultiOutputMixin, GrowthParameters):
         random = check_random_state(self.random_state)
         return list(random.randint(2**32, size=count, dtype=np.int64).tolist())
 
+    @property
+    def _penalty(self) -> float:
+        """Pruning cannot undo a root that won by noise, so a tuned tree must avoid one."""
+        if not isinstance(self.categorical_penalty, str):
+            return self.categorical_penalty
+        return float(isinstance(self.ccp_alpha, str) and self.categorical_split == "subset")
+
     def _open_nursery(self, training: Training, **rules: bool) -> Nursery:
         schema, target, rows = training.schema, training.target, training.rows
         n_rows = int(np.count_nonzero(rows.weight))
+        settings = growth_settings(self, target, n_rows, len(schema.columns), **rules)
         return Nursery(
             schema,
             target,
             rows,
-            growth_settings(self, target, n_rows, len(schema.columns), **rules),
+            settings | {"level_penalty": self._penalty},
             read_monotone(self, schema, target),
             Pruning.of(self, target, training.validation),
             count_threads(self.n_jobs),

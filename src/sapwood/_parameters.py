@@ -165,11 +165,12 @@ class GrowthParameters(BaseEstimator):
         [one_of("subset", "multiway", "one_vs_rest")],
         "Split a category into two sets of levels, a branch per level, or one level and the rest.",
     )
-    categorical_penalty: float = parameter(
-        0.0,
-        [SIZE],
+    categorical_penalty: float | str = parameter(
+        "auto",
+        [SIZE, one_of("auto")],
         "When features compete, take this many times the gain expected by chance from a "
-        "categorical split, so that columns of many levels do not win by noise.",
+        "categorical split, so that columns of many levels do not win by noise. 'auto' is 1 for "
+        "subset splits whose ccp_alpha is chosen on held-out rows, and otherwise 0.",
     )
     missing: str = parameter(
         "learn",
@@ -201,6 +202,7 @@ class GrowthParameters(BaseEstimator):
         [Form("an integer but 0", lambda value: isinstance(value, Integral) and value != 0), NONE],
         "How many threads to use, as in joblib; -1 for all cores. It never changes the result.",
     )
+    verbose: int = parameter(0, [whole(0), FLAG], "Whether `fit` shows a progress bar.")
     random_state: int | np.random.RandomState | None = parameter(
         None, [whole(0, 2**32 - 1), SEED, NONE], "Fixes every random draw."
     )
@@ -289,7 +291,6 @@ class ForestParameters:
     warm_start: bool = parameter(
         False, [FLAG], "Whether `fit` keeps the trees that it has, and adds to them."
     )
-    verbose: int = parameter(0, [whole(0), FLAG], "Whether `fit` shows a progress bar.")
 
 
 @with_parameters

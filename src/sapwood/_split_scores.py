@@ -18,7 +18,9 @@ from ._pruning import split_gains
 from ._schema import Column, Schema
 from ._settings import FORMULAS, IMPURITIES
 from ._table import refuse_infinity
+from ._targets import read_columns
 from ._training import Training, read_training
+from .comparison import infer_task
 from .render import _spelling as spell
 from .render._grid import align
 from .tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
@@ -81,16 +83,19 @@ def split_scores(
     y: Any,
     sample_weight: Any = None,
     *,
-    criterion: str = "entropy",
+    criterion: str | None = None,
     categorical_split: str = "multiway",
     categorical_features: Any = "from_dtype",
 ) -> SplitScores:
     """The gain, gain ratio and Gini index of each feature's best split of these rows.
 
     `criterion` picks the cut of a number and the levels of a two-way `categorical_split`; a
-    regression criterion, such as "squared_error", takes y as numbers. There is no least size of a
-    branch and no MDL correction. For a node further down a tree, pass the rows that reach it.
+    regression criterion, such as "squared_error", takes y as numbers. By default it is that or
+    "entropy", by the task that `compare` would infer. There is no least size of a branch and no
+    MDL correction. For a node further down a tree, pass the rows that reach it.
     """
+    if criterion is None:
+        criterion = "squared_error" if _is_quantity(y) else "entropy"
     is_regression = IMPURITIES.get(criterion, criterion) in FORMULAS.keys() - {"gini", "entropy"}
     stump = (DecisionTreeRegressor if is_regression else DecisionTreeClassifier)(
         criterion=criterion,
@@ -114,6 +119,12 @@ def split_scores(
         features[column.name] = _score(nodes, target, column, weight.sum() / root.weight[0])
     by_entropy, by_gini = (_leaf_impurity(root, target, name) for name in ("entropy", "gini"))
     return SplitScores(criterion, float(root.impurity[0]), by_entropy, by_gini, features)
+
+
+def _is_quantity(y: Any) -> bool:
+    columns = read_columns(y)
+    first = y if len(columns) == 1 else columns[0]
+    return infer_task(first) == "regression"
 
 
 def _grow(stump: BaseTree, training: Training, column: Column, cells: Floats) -> Nodes:

@@ -26,6 +26,8 @@ def read_columns(y: Any) -> list[Labels]:
     """One array for each output."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError(f"y must hold the target's values. Take the column {y!r} out of X for it.")
     if issparse(y):
         raise ValueError("y is sparse. Pass it as a dense array, with y.toarray().")
     if np.ma.is_masked(y):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
@@ -67,8 +70,27 @@ def read_training(
             _check_lengths(open_frame(X), encoded)
         schema, matrix = Schema.learn(X, estimator.categorical_features, present)
     _check_lengths(matrix, encoded)
+    if leak := find_target_in(X, y):
+        warnings.warn(leak, stacklevel=3)
     training = Training(schema, target, Rows(matrix, encoded, weight), None)
     return _add_validation(estimator, training, *validation, seed)
+
+
+def find_target_in(X: Any, y: Any) -> str:
+    """What to tell a user who took y from a frame and left it there; else nothing."""
+    name = getattr(y, "name", None)
+    if not isinstance(name, str):
+        return ""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame) or name not in frame.columns:
+        return ""
+    column = nw.from_native(y, series_only=True, pass_through=True)
+    if not isinstance(column, nw.Series):
+        return ""
+    with suppress(TypeError):  # pandas' NA: the column has a gap, and y has none.
+        if frame.get_column(name).to_list() == column.to_list():
+            return f"X holds the target {name!r}, so a model would only copy it. Drop it from X."
+    return ""
 
 
 def read_rows(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from joblib.parallel import get_active_backend
 from ._core._watch import Stop
 from ._growth import Nursery
 from ._model import Tree
+from ._progress import progress
 from ._sampling import Sampling
 from ._threads import count_threads, even_slices, is_cluster, starting_threads, stream_threads
 
@@ -45,13 +46,12 @@ def grow_forest(
     else:
         work = len(seeds) * nursery.table.n_rows * max(nursery.settings["max_features"], 8)
         batches = _on_this_machine(grow, seeds, backend, count_threads(n_jobs), work)
-    with closing(batches):
-        trees: Iterable[Tree] = (tree for batch in batches for tree in batch)
-        if verbose:
-            from tqdm.auto import tqdm
-
-            trees = tqdm(trees, "Growing", len(seeds), unit=" trees", leave=False)
-        return list(trees)
+    trees: list[Tree] = []
+    with closing(batches), progress(verbose, "Growing", len(seeds), "trees") as advance:
+        for batch in batches:
+            trees += batch
+            advance(len(batch))
+    return trees
 
 
 def _grow_drawn(

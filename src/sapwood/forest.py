@@ -162,7 +162,7 @@ class BaseForest(ForestParameters, Estimator):
         tree = DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
         shared = {name: getattr(self, name) for name in tree.get_params() if hasattr(self, name)}
         own = {"splitter": self._splitter, "ccp_alpha": vars(self).get("ccp_alpha_", 0.0)}
-        return tree.set_params(**shared | own | {"n_jobs": None})  # type: ignore[no-any-return]
+        return tree.set_params(**shared | own | {"n_jobs": None, "verbose": 0})  # type: ignore[no-any-return]
 
     @property
     def estimators_(self) -> tuple[BaseTree, ...]:
@@ -219,7 +219,7 @@ class ForestClassifier(Classifier, BaseForest):
     """A forest that averages its trees' class shares."""
 
     max_features: int | float | str | None = "sqrt"
-    categorical_penalty: float = 1.0
+    categorical_penalty: float | str = 1.0
 
 
 @with_parameters
@@ -227,7 +227,7 @@ class ForestRegressor(QuantileParameters, Regressor, BaseForest):
     """A forest that averages its trees' predictions."""
 
     max_features: int | float | str | None = 1.0
-    categorical_penalty: float = 1.0
+    categorical_penalty: float | str = 1.0
 
     def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
         """Quantiles of the target for each row, by Meinshausen's weights; one column for each `q`.

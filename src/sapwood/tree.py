@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -18,9 +19,17 @@ from ._core._watch import Stop
 from ._model import Model, Rows
 from ._nodes import Ints, Nodes, compact, expand
 from ._parameters import C45Parameters, TreeParameters, check_parameters, with_parameters
-from ._pruning import BY_VALIDATION, Pruning, choose_alpha_cv, cost_complexity, pruning_path
+from ._progress import progress
+from ._pruning import (
+    BY_VALIDATION,
+    N_FOLDS,
+    Pruning,
+    choose_alpha_cv,
+    cost_complexity,
+    pruning_path,
+)
 from ._threads import count_threads
-from ._training import read_rows, read_training
+from ._training import Training, read_rows, read_training
 from ._tree_arrays import TreeArrays
 from .render import export_graphviz, export_svg, export_text, plot_tree
 
@@ -28,6 +37,8 @@ __all__ = [
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
     "ID3Classifier",
     "export_graphviz",
     "export_text",
@@ -64,16 +75,26 @@ class BaseTree(TreeParameters, Estimator):
         scikit-learn; input is always checked.
         """
         check_parameters(self)
-        (seed,), n_threads = self._draw_seeds(1), count_threads(self.n_jobs)
-        training = read_training(self, X, y, sample_weight, (X_val, y_val), seed)
+        n_trees = 1 + N_FOLDS * isinstance(self.ccp_alpha, str)
+        with progress(bool(self.verbose), "Growing", n_trees, "trees") as advance:
+            (seed,) = self._draw_seeds(1)
+            training = read_training(self, X, y, sample_weight, (X_val, y_val), seed)
+            self._grow(training, seed, advance)
+        return self
+
+    def _grow(self, training: Training, seed: int, advance: Callable[[int], object]) -> None:
+        n_threads = count_threads(self.n_jobs)
         training = replace(training, rows=self._rescale(training.rows))
         nursery, target = self._open_nursery(training, **self._rules()), training.target
         tree = nursery.grow_together(seed, n_threads)
+        advance(1)
         fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": nursery.settings["max_features"]}
 
         def grow_fold(rows: Ints, stop: Stop) -> Nodes:
             draws = np.bincount(rows, minlength=len(training.rows.y)).astype(np.uint32)
-            return expand(nursery.grow(seed, stop, draws), target)
+            grown = nursery.grow(seed, stop, draws)
+            advance(1)
+            return expand(grown, target)
 
         if isinstance(self.ccp_alpha, str):
             nodes = expand(tree, target)
@@ -90,7 +111,6 @@ class BaseTree(TreeParameters, Estimator):
             tree = compact(cost_complexity(nodes, alpha), target)
             fitted |= {"ccp_alpha_": alpha, "ccp_cv_": curve}
         self._set_fit(Model(training.schema, target, (tree,), self.missing), **fitted)
-        return self
 
     def prune(
         self,
@@ -133,7 +153,8 @@ class BaseTree(TreeParameters, Estimator):
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which a tree on these rows changes, and its leaves' `impurities`."""
-        model = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
+        unpruned = clone(self).set_params(ccp_alpha=0.0, categorical_penalty=self._penalty)
+        model = unpruned.fit(X, y, sample_weight)._fitted
         alphas, impurities = pruning_path(expand(model.trees[0], model.target))
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
@@ -173,6 +194,22 @@ class DecisionTreeClassifier(Classifier, BaseTree):
 @with_parameters
 class DecisionTreeRegressor(Regressor, BaseTree):
     """A CART regression tree with exact splits."""
+
+
+@with_parameters
+class ExtraTreeClassifier(DecisionTreeClassifier):
+    """A classification tree in which each drawn feature offers one random cut."""
+
+    splitter: str = "random"
+    max_features: int | float | str | None = "sqrt"
+
+
+@with_parameters
+class ExtraTreeRegressor(DecisionTreeRegressor):
+    """A regression tree in which each drawn feature offers one random cut."""
+
+    splitter: str = "random"
+    max_features: int | float | str | None = 1.0
 
 
 @with_parameters

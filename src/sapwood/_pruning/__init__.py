@@ -1,6 +1,6 @@
 """Pruning. Each rule is a function from the `Nodes` of a grown tree to those of a smaller one."""
 
-from ._alpha_search import choose_alpha_cv, choose_alpha_oob
+from ._alpha_search import N_FOLDS, choose_alpha_cv, choose_alpha_oob
 from ._c45 import collapse, pessimistic
 from ._impurity import collapse_alphas, cost_complexity, merge_leaves, pruning_path, split_gains
 from ._plan import BY_VALIDATION, Pruning
@@ -8,6 +8,7 @@ from ._validation import pre_prune, reduced_error
 
 __all__ = [
     "BY_VALIDATION",
+    "N_FOLDS",
     "Pruning",
     "choose_alpha_cv",
     "choose_alpha_oob",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import math
+import warnings
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from .cells import DAY, SECOND, Cell, Level, Moment, as_level, format_moment, read_cell
 from .frames import EXACT
 from .series import Labels, Mask, Numbers, Series
+from .text import as_date, as_number, doubt, read_all
 
 #: Each kind of column that is a quantity, and the kind of value that it takes.
 QUANTITIES = {"number": "number", "boolean": "number", "date": "datetime"}
@@ -41,8 +43,13 @@ class Column:
     zoned: bool = False
 
     @classmethod
-    def learn(cls, name: str, series: Series, categorical: bool, rows: Mask | None) -> Column:
-        """Judge a column by `rows`. It is a category if `categorical`, or if its type says so."""
+    def learn(
+        cls, name: str, series: Series, categorical: bool, rows: Mask | None, typed: bool = True
+    ) -> Column:
+        """Judge a column by `rows`. It is a category if `categorical`, or if its type says so.
+
+        An array has one type for all columns. It is not `typed`, and its text may be numbers.
+        """
         if isinstance(series, Numbers):
             if not categorical:
                 return cls._learn_numbers(name, series, rows)
@@ -54,9 +61,19 @@ class Column:
                 mixed = " and ".join(sorted(kinds))
                 raise TypeError(f"Column {name!r} mixes {mixed} values. Give it one type.")
             return cls._learn_cells(name, kinds.pop(), counts)
+        reason = ""
+        if not (categorical or series.declared):
+            for read in [as_date] if typed else [as_date, as_number]:
+                values = read_all(counts, read)
+                if len(spelt := set(map(_kind_of, values))) == 1:
+                    return cls._learn_cells(name, spelt.pop(), values)
+            reason = doubt(counts)
         n_known = sum(counts.values())
         distinct = n_known > IDENTIFIER_ROWS and len(counts) >= IDENTIFIER_SHARE * n_known
-        if distinct and kinds == {"text"} and not categorical:
+        is_identifier = distinct and kinds == {"text"} and not categorical
+        if reason or is_identifier:
+            _warn(name, is_identifier, reason)
+        if is_identifier:
             return cls(name, "ignored")
         levels = {as_level(cell) for cell in counts if cell is not None}
         if levels & {math.inf, -math.inf}:
@@ -159,6 +176,8 @@ class Column:
             with suppress(ValueError):
                 parser = dt.time if self.kind == "time" else dt.datetime
                 cell = read_cell(parser.fromisoformat(cell), self.name)
+        elif self.kind == "number" and (cell := as_number(cell)) is None:
+            return math.nan
         if isinstance(cell, Moment) and cell.kind == QUANTITIES[self.kind]:
             seconds, rest = divmod(cell.nanoseconds, SECOND)
             return float(seconds - self.origin) * SECOND + rest
@@ -215,6 +234,17 @@ class Column:
         ):
             raise ValueError(f"Column {column.name!r} has an invalid kind, origin or levels.")
         return column
+
+
+def _warn(name: str, left_out: bool, reason: str) -> None:
+    fate = "was left out" if left_out else "was read as a category"
+    advice = "Convert it, or name" if reason else "Name"
+    reason = reason or "nearly every row has its own value, as in an identifier"
+    warnings.warn(
+        f"Column {name!r} {fate}: {reason}. {advice} it in categorical_features to keep its "
+        "values as levels.",
+        stacklevel=3,
+    )
 
 
 def _kind_of(cell: Cell) -> str:

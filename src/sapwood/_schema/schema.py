@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -91,14 +90,8 @@ class Schema:
             parts.append((group, block))
         for j in sorted(set(range(n_columns)) - columns.keys()):
             series = frame.series(j, names[j])
-            columns[j] = Column.learn(names[j], series, j in chosen, rows)
-            if columns[j].kind == "ignored":
-                warnings.warn(
-                    f"Column {names[j]!r} was left out: nearly every row has its own value, as in "
-                    "an identifier. Name it in categorical_features to keep it.",
-                    stacklevel=2,
-                )
-            else:
+            columns[j] = Column.learn(names[j], series, j in chosen, rows, given is not None)
+            if columns[j].kind != "ignored":
                 parts.append(([j], columns[j].encode(series)[:, None]))
         schema = cls(tuple(columns[j] for j in range(n_columns)), named=given is not None)
         return schema, _assemble(parts, frame.shape[0], n_columns)

@@ -10,27 +10,45 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import polars as pl
 from sklearn.base import is_classifier
 
 import sapwood
 
+from .._progress import progress
 from .._schema.schema import suggest
-from ..comparison._compare import _usual_models
+from .._targets import decide, split_outputs
+from ..comparison import usual_models
 from ..render import export_graphviz, export_rules, export_svg, export_text
 from ._arguments import MODELS
 from ._console import counted, listed, say
-from ._output import TABLE_SUFFIXES, check_output, suffix_of, write_table, write_text
+from ._output import (
+    TABLE_SUFFIXES,
+    check_model_output,
+    check_output,
+    suffix_of,
+    write_table,
+    write_text,
+)
 from ._tables import Training, read_for_model, read_training
 
 #: Seconds to wait for a Dask scheduler to answer.
 SCHEDULER_TIMEOUT = 10
+#: `predict` moves its progress bar after so many rows.
+ROWS_PER_STEP = 50_000
 
 
 def compare(options: Namespace) -> None:
-    check_output(options.report, [options.file])
+    check_output(options.report, [options.file], (".html", ".htm"))
     table = read_training(options)
-    models = _usual_models(table.task == "classification", **_shared(options, table))
+    for dates in table.X.select(pl.col(pl.Date, pl.Datetime)):
+        if dates.n_unique() > 20 and dates.drop_nulls().is_sorted():
+            say(
+                f"The rows are in order of {dates.name!r}, and the folds shuffle them. Forecasts "
+                "of later rows may score worse than this."
+            )
+    models = usual_models(table.task, **_shared(options, table))
     _configure(models.values(), dict(options.set))
     result = sapwood.compare(
         table.X,
@@ -49,7 +67,7 @@ def compare(options: Namespace) -> None:
 
 
 def fit(options: Namespace) -> None:
-    check_output(options.output, [options.file])
+    check_model_output(options.output, [options.file])
     is_forest = options.model in ("forest", "extra-trees")
     if options.scheduler and not is_forest:
         raise ValueError(f"--scheduler spreads a forest's trees, but {options.model} is one tree.")
@@ -60,18 +78,16 @@ def fit(options: Namespace) -> None:
     if name is None:
         raise _wrong_task(f"--model {options.model}", table)
     settings = dict(options.set)
-    defaults = _shared(options, table)
-    if is_forest:
-        defaults["verbose"] = int(sys.stderr.isatty())
-    elif options.no_prune:
+    defaults = _shared(options, table) | {"verbose": int(sys.stderr.isatty())}
+    if options.no_prune:
         defaults["pruning"] = None
-    elif options.model != "c45" and "pruning" not in settings:
+    elif options.model in ("cart", "id3") and "pruning" not in settings:
         defaults["ccp_alpha"] = "cv"
     model = getattr(sapwood, name)(**defaults)
     _configure([model], settings)
     with _cluster(options.scheduler):
         model.fit(table.X, table.y)
-    model.save(options.output)
+    model.set_params(verbose=0).save(options.output)
 
     if is_forest:
         size = counted(len(model.estimators_), "tree")
@@ -88,17 +104,24 @@ def predict(options: Namespace) -> None:
     if options.proba and not is_classifier(model):
         raise ValueError(f"--proba needs classes, but {options.model} predicts a quantity.")
     X, kept = read_for_model(options, model._model.schema)
-    n_outputs = model._model.target.n_outputs
-    marks = [f"_{k + 1}" for k in range(n_outputs)] if n_outputs > 1 else [""]
-    predicted = model.predict(X).reshape(X.height, n_outputs).T
+    target = model._model.target
+    marks = [f"_{k + 1}" for k in range(target.n_outputs)] if target.n_outputs > 1 else [""]
+    labels, means = [], []
+    with progress(sys.stderr.isatty(), "Predicting", X.height, "rows") as advance:
+        for rows in X.iter_slices(ROWS_PER_STEP):
+            mean = model._mean(rows)
+            labels.append(decide(target, mean))
+            means += [mean] * options.proba
+            advance(rows.height)
+    predicted = np.concatenate(labels).reshape(X.height, target.n_outputs).T
     columns = [
         pl.Series(f"prediction{mark}", values.tolist() if values.dtype == object else values)
         for mark, values in zip(marks, predicted, strict=True)
     ]
     if options.proba:
-        shares = model.predict_proba(X) if n_outputs > 1 else [model.predict_proba(X)]
-        for mark, labels, table in zip(marks, model._model.target.classes, shares, strict=True):
-            for label, values in zip(labels.tolist(), table.T, strict=True):
+        shares = split_outputs(target, np.concatenate(means))
+        for mark, classes, table in zip(marks, target.classes, shares, strict=True):
+            for label, values in zip(classes.tolist(), table.T, strict=True):
                 columns.append(pl.Series(f"probability{mark}_{label}", values))
     if taken := [column.name for column in columns if column.name in kept.columns]:
         raise ValueError(f"--keep {taken[0]} has the name of a column of results. Rename it.")

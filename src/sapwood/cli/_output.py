@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from .._files import write_atomically
+from .._storage._container import MAGIC
 from ._sheet import as_text
 
 TABLE_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".parquet")
@@ -27,10 +28,29 @@ def check_output(
         raise ValueError(f"{path} is a folder. Name a file to write.")
     if not path.parent.is_dir():
         raise ValueError(f"{path} cannot be written: there is no folder {path.parent}.")
-    if path.exists() and any(p and os.path.exists(p) and path.samefile(p) for p in inputs):
+    if path.exists() and any(_is_read_from(path, given) for given in inputs if given):
         raise ValueError(f"{path} is an input of this command. Write to another file.")
     if suffixes and suffix_of(output) not in suffixes:
         raise ValueError(f"{path} must end in one of {', '.join(filter(None, suffixes))}.")
+
+
+def _is_read_from(path: Path, given: str) -> bool:
+    """Whether `path` is the input `given`, which may be standard input."""
+    try:
+        source = os.fstat(sys.stdin.fileno()) if given == "-" else os.stat(given)
+    except OSError:
+        return False
+    return path.is_file() and os.path.samestat(path.stat(), source)
+
+
+def check_model_output(output: str, inputs: Collection[str | None]) -> None:
+    """A model may have any name, so only the contents show that -o names a table by mistake."""
+    check_output(output, inputs)
+    if Path(output).is_file():
+        with open(output, "rb") as file:
+            start = file.read(len(MAGIC))
+        if not MAGIC.startswith(start):
+            raise ValueError(f"{output} exists and is not a model. Write to another file.")
 
 
 def suffix_of(output: str | None) -> str:

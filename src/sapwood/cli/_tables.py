@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from argparse import Namespace
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from ..comparison import infer_task
 from ._columns import ColumnReader
 from ._console import counted, listed, say
 from ._sheet import Sheet, read_sheet
+
+#: "column 1" is what a first column without a name is called, as pandas and R write one.
+_INDEX = re.compile(r"column 1|unnamed: 0|id|row[ _]?(id|names?|number)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,21 @@ def read_training(options: Namespace) -> Training:
         say(f"Left out {counted(y.null_count(), 'row')} without a value for {target!r}.")
     reader = ColumnReader(sheet.filter(y.is_not_null()), options)
     names = [name for name in sheet.cells.columns if name != target and name not in dropped]
+    counters = [name for name in names if name not in kinds and _numbers_rows(sheet.cells[name])]
+    counters = counters if len(counters) < len(names) else []
+    names = [name for name in names if name not in counters]
     X = pl.DataFrame(reader.read({name: kinds.get(name) for name in names}))
     if not names:
         raise ValueError(f"There is no column besides {target!r} to predict it from.")
     categorical = [name for name in names if kinds.get(name) == "category"]
     y = y.drop_nulls()
-    classes = f" into {y.n_unique():,} classes" if task == "classification" else ""
+    classes = f" into {counted(y.n_unique(), 'class', 'classes')}" * (task == "classification")
     say(f"Task: {task} of {target!r}{classes}, from {counted(len(y), 'row')}.")
+    if classes and not options.task and y.dtype.is_numeric() and y.n_unique() > 2:
+        say(f"If {target!r} is a count or another quantity, pass --task regression.")
     X = _usable_columns(X, categorical)
+    if counters:
+        say(f"  left out as row numbers: {listed(counters)} (keep with --type COLUMN=number)")
     return Training(X, y, task, [name for name in categorical if name in X])
 
 
@@ -109,14 +120,23 @@ def _usable_columns(X: pl.DataFrame, categorical: list[str]) -> pl.DataFrame:
         say(f"  left out as identifiers: {listed(identifiers)} (keep with --type COLUMN=category)")
     if not groups:
         raise ValueError("No column is left to predict from.")
-    for values in X:
-        if values.dtype.is_integer() and len(values) > 9 and _counts_rows(values):
-            say(f"Column {values.name!r} counts the rows. If it means nothing, --drop it.")
     return X.drop(empty + identifiers)
 
 
-def _counts_rows(values: pl.Series) -> bool:
-    return values[0] in (0, 1) and values[-1] == values[0] + len(values) - 1 and values.is_sorted()
+def _numbers_rows(cells: pl.Series) -> bool:
+    """Whether a column is a row number. In a file sorted by its target, that gives the answer away.
+
+    It counts the rows from 0 or 1, or has the name of a saved index and never repeats.
+    """
+    if len(cells) < 10 or not (cells.dtype == pl.String or cells.dtype.is_integer()):
+        return False
+    is_index = _INDEX.fullmatch(cells.name)
+    if not is_index and str(cells[0]) not in ("0", "1"):
+        return False
+    values = cells.cast(pl.Int64, strict=False)
+    if values.null_count():
+        return False
+    return values.n_unique() == len(values) if is_index else bool((values.diff() == 1).all())
 
 
 def read_for_model(options: Namespace, schema: Schema) -> tuple[pl.DataFrame, pl.DataFrame]:

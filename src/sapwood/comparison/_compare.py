@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from tqdm import tqdm
 
@@ -73,17 +73,14 @@ def compare(
     for name, model in models.items():
         if not (is_classifier if classify else is_regressor)(model):
             raise ValueError(f"The task is {task}, which the estimator {name!r} is not made for.")
-    models = models or _usual_models(
-        classify,
+    models = models or usual_models(
+        task,
         categorical_features=categorical_features,
         n_jobs=n_jobs,
         random_state=random_state,
     )
 
-    if own := [model for model in models.values() if isinstance(model, BaseTree | BaseForest)]:
-        # A fault in X is named by its row in the whole table, not by its row in a fold.
-        stump = DecisionTreeRegressor(max_depth=1, categorical_features=own[0].categorical_features)
-        stump.fit(X, np.zeros(len(problem.y)))
+    models = _pin_categories(models, X, len(problem.y))
 
     n_fits = (1 + len(models)) * len(problem.folds) + details
     with tqdm(total=n_fits, unit="fit", disable=not verbose, leave=False) as bar, refitting():
@@ -100,16 +97,32 @@ def compare(
     return result
 
 
-def _usual_models(classify: bool, **shared: Any) -> dict[str, Any]:
+def usual_models(task: str, **shared: Any) -> dict[str, Any]:
+    """The models that `compare` scores by default, by name, each with the `shared` parameters."""
+    classify = task == "classification"
     cart = DecisionTreeClassifier if classify else DecisionTreeRegressor
     forest = RandomForestClassifier if classify else RandomForestRegressor
     classic = {"ID3": ID3Classifier(**shared), "C4.5": C45Classifier(**shared)} if classify else {}
     return {
         **classic,
         "Full CART": cart(**shared),
-        "Pruned CART": cart(ccp_alpha="cv", **shared),
+        "Pruned CART": cart(ccp_alpha="cv").set_params(**shared),
         "Random forest": forest(**shared),
     }
+
+
+def _pin_categories(models: dict[str, Any], X: Any, n_rows: int) -> dict[str, Any]:
+    """Read the whole table, so that every fold has its categories and a fault gets its true row."""
+    pinned, found = dict(models), {}
+    for name, model in models.items():
+        if isinstance(model, BaseTree | BaseForest):
+            wanted = model.categorical_features
+            if id(wanted) not in found:
+                stump = DecisionTreeRegressor(max_depth=1, categorical_features=wanted)
+                found[id(wanted)] = stump.fit(X, np.zeros(n_rows)).is_categorical_
+            if found[id(wanted)] is not None:
+                pinned[name] = clone(model).set_params(categorical_features=found[id(wanted)])
+    return pinned
 
 
 def _named(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

@@ -19,13 +19,14 @@ from sklearn.utils import check_random_state
 from .._nodes import Ints
 from .._schema.frames import open_frame
 from .._targets import learn_classes, read_columns, read_numbers
+from .._training import find_target_in
 
 Fold = tuple[Ints, Ints]
 
 N_FOLDS = 5
 REPEATS, REPEAT_UP_TO = 3, 2_000
 HOLD_OUT, HOLD_OUT_ABOVE = 0.25, 20_000
-MAX_NUMBERED_CLASSES = 20
+MAX_NUMBERED_CLASSES, MAX_SCATTERED_CLASSES = 20, 10
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Problem:
 def refitting() -> Iterator[None]:
     """`compare` reads the whole table once; later fits need not repeat what it said."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Column .* was left out", UserWarning)
+        warnings.filterwarnings("ignore", "Column .* was (left out|read as)", UserWarning)
         yield
 
 
@@ -66,7 +67,7 @@ def infer_task(y: Any) -> str:
     """Guess "classification" or "regression".
 
     Text, categories and booleans are classes. So are two whole numbers, or up to 20 that each come
-    three times on average.
+    three times on average. More than 10 must count up from 0 or 1, which years and ages do not.
     """
     series = nw.from_native(y, series_only=True, pass_through=True)
     if isinstance(series, nw.Series) and series.dtype in (nw.Categorical, nw.Enum):
@@ -80,6 +81,8 @@ def infer_task(y: Any) -> str:
         return "classification"
     distinct = np.unique(read_numbers([values]))
     few = len(distinct) <= max(2, min(MAX_NUMBERED_CLASSES, len(values) // 3))
+    if len(distinct) > MAX_SCATTERED_CLASSES:
+        few &= distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
     return "classification" if few and (distinct % 1 == 0).all() else "regression"
 
 
@@ -87,6 +90,8 @@ def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
     """Check the target and deal the folds."""
     if task not in ("classification", "regression"):
         raise ValueError(f"task must be 'classification' or 'regression', not {task!r}.")
+    if leak := find_target_in(X, y):
+        raise ValueError(leak)
     name = getattr(y, "name", None)
     y = _read_target(y)
     n_rows, n_columns = X.shape if sparse.issparse(X) else open_frame(X).shape
@@ -169,8 +174,6 @@ def _read_folds(cv: Any, X: Any, y: NDArray[Any]) -> tuple[list[Fold], str]:
 
 
 def _read_target(y: Any) -> NDArray[Any]:
-    if isinstance(y, str):
-        raise ValueError(f"y must hold the target's values. Take the column {y!r} out of X for it.")
     column, *others = read_columns(y)
     if others:
         raise ValueError(f"compare takes one target column, but y has {1 + len(others)}.")

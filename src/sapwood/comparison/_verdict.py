@@ -60,6 +60,8 @@ def judge(trials: list[Trial], problem: Problem) -> Verdict:
         subject, rival = model.name, against.name
 
     found = versus(model, against)
+    if metric != "r2":  # Two shares differ by at most 1.
+        found = found._replace(low=max(found.low, -1.0), high=min(found.high, 1.0))
     sentence = f"{subject} {_difference(found, metric, rival)}"
     lifts = [versus(trial, baseline) for trial in (model, against)]
     if against is not baseline and not any(lift.is_clear and lift.mean > 0 for lift in lifts):

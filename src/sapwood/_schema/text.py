@@ -1,0 +1,62 @@
+"""Text that spells numbers or dates, as it comes from a CSV reader that was told no types."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from .cells import Cell, read_cell
+
+#: With more distinct values than this, numbers or dates make poor levels.
+FEW_VALUES = 20
+
+# Digits with a leading zero are a code, such as 007.
+_NUMBER = re.compile(r"[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.I | re.A)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_ANY_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\w+[-/. ]\w+[-/., ]+(19|20)\d\d)([T ].*)?")
+
+
+def as_number(cell: Cell) -> Cell:
+    """The number that `cell` spells, None for "nan", or else `cell` itself."""
+    if not (isinstance(cell, str) and _NUMBER.fullmatch(text := cell.strip())):
+        return cell
+    return int(text) if text.lstrip("+-").isdecimal() else read_cell(float(text), "")
+
+
+def as_date(cell: Cell) -> Cell:
+    """The moment that `cell` spells in ISO 8601, or else `cell` itself."""
+    if not (isinstance(cell, str) and _ISO_DATE.fullmatch(cell)):
+        return cell
+    try:
+        return read_cell(dt.datetime.fromisoformat(cell), "")
+    except ValueError:
+        return cell
+
+
+def read_all(cells: Iterable[Cell], read: Callable[[Cell], Cell]) -> list[Cell]:
+    """What the cells spell, without gaps; nothing if one of them stays text."""
+    values: list[Cell] = []
+    for value in map(read, cells):
+        if isinstance(value, str):
+            return []
+        if value is not None:
+            values.append(value)
+    return values
+
+
+def doubt(counts: Mapping[Cell, int]) -> str:
+    """Why these levels seem meant as numbers or dates, if they do. Digits alone may be codes."""
+    if len(counts) <= FEW_VALUES:
+        return ""
+    values = {cell: as_number(cell) for cell in counts}
+    words = [cell for cell, value in values.items() if isinstance(value, str)]
+    if not words:
+        has_fractions = any(isinstance(value, float) for value in values.values())
+        return "it holds numbers as text" if has_fractions else ""
+    strays = [cell for cell in words if not str(cell).isdecimal()]
+    if 0 < len(strays) <= 0.1 * len(counts):
+        return f"it holds numbers, but also the text {strays[0]!r}"
+    if sum(bool(_ANY_DATE.fullmatch(str(cell))) for cell in words) >= 0.9 * len(counts):
+        return "it holds dates, but not all in the form 2024-01-31"
+    return ""
