@@ -157,6 +157,7 @@ cdef inline void read_keys(const Search* s, Scan* t, const Lane* lanes) noexcept
             if row_bytes > 32:
                 row = packed + entries[min(i + AHEAD, n - 1)].row * row_bytes
                 prefetch(row + first)
+                prefetch(row + (first + last) // 2)
                 prefetch(row + last)
             key = load_at(packed + entries[i].row * row_bytes, byte + lane, row_bytes <= 32)
             key = key >> shifts & masks
