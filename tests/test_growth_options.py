@@ -211,3 +211,18 @@ def test_growth_stops_exactly_where_the_gain_is_too_small(criterion, limit):
             weight = entries.weight.sum() if limit == "min_gain" else oracle.root_weight
             best = max(oracle.best_gain(entries, j) for j in range(3))
             assert nodes.is_leaf[node] == (best < least * weight)
+
+
+@pytest.mark.parametrize("shape", ["subset", "one_vs_rest"])
+def test_gain_ratio_keeps_the_random_levels_that_it_scored(shape):
+    """With one feature there is nothing to choose, so it splits as entropy does."""
+    X, y = np.repeat(np.arange(4), [30, 2, 2, 2])[:, None], np.arange(36) >= 30
+    shared = {"splitter": "random", "categorical_features": [0], "categorical_split": shape}
+    for seed in range(20):
+        by_ratio, by_gain = (
+            sw.DecisionTreeClassifier(
+                criterion=criterion, max_depth=1, min_samples_leaf=3, random_state=seed, **shared
+            ).fit(X, y)
+            for criterion in ("gain_ratio", "entropy")
+        )
+        assert by_ratio.apply(X).tolist() == by_gain.apply(X).tolist()

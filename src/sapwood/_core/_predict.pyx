@@ -114,6 +114,7 @@ cdef class Predictor:
             size = min((1 << 23) // n_columns + 1, <Py_ssize_t>TILE, end - start)
             cells = np.zeros((size, n_columns), matrix.dtype, order="F")
         for first in range(start, end, size):
+            stop.check()
             panel.first_row, panel.n_rows = first, min(size, end - first)
             if is_dense:
                 cells = matrix[first : first + panel.n_rows]

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from sapwood._core._arena cimport Arena
 from sapwood._core._kernels cimport LANES, Kernels, Lane
@@ -14,6 +14,7 @@ cdef class Splitter:
     cdef Py_ssize_t work      # since the last look at `stop`
     cdef uint32_t* features   # those that may vary in the node, in the order drawn
     cdef Split* candidates    # gain ratio: each feature's best split
+    cdef uint64_t* streams    # and `search.random` as it was before that search
     cdef bint can_scan
     cdef bint all_many_levelled
     cdef Lane lanes[LANES]    # features that wait for the table scan

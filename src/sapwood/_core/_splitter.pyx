@@ -69,6 +69,7 @@ cdef class Splitter:
             s.terms = <Terms*>arena.take((n + n % 2) * sizeof(Terms))
         if s.settings.gain_ratio:
             self.candidates = <Split*>arena.take(p * sizeof(Split))
+            self.streams = <uint64_t*>arena.take(p * sizeof(uint64_t))
         if s.settings.formula == MEDIANS:
             prepare_medians(s, arena)
         if s.table.packed == NULL:
@@ -105,6 +106,7 @@ cdef class Splitter:
                 n_drawn += 1
                 if s.settings.gain_ratio:
                     self.candidates[n_searched] = no_split(feature, 0)
+                    self.streams[n_searched] = s.random
                 # Two orders for each feature: one for each side that its gaps can take.
                 n_searched += self.try_feature(
                     feature, 2 * (n_drawn if s.settings.shuffle else feature),
@@ -138,7 +140,7 @@ cdef class Splitter:
             self.add_lane(feature, order, 1, best)
             return self.add_lane(feature, order + 1, 0, best) if field.has_gaps else 1
 
-        self.spend(4 * s.n * s.n_outputs if s.table.packed != NULL else 256)
+        self.spend(s.n * s.n_sums if s.table.packed != NULL else 256)
         split = no_split(feature, order)
         if field.n_levels:
             search_levels(s, &split)
@@ -170,7 +172,7 @@ cdef class Splitter:
         if n_lanes:
             self.n_lanes = 0
             self.kernels.scan(&self.search, self.lanes, n_lanes, best)
-            self.spend(self.search.n + 32)
+            self.spend((self.search.n + 32) * (1 + self.search.n_sums // 16))
         return 0
 
     cdef int spend(self, Py_ssize_t work) except -1 nogil:
@@ -187,7 +189,7 @@ cdef class Splitter:
         cdef double ratio, gains = 0, best_ratio = 0 if s.settings.c45 else -INFINITY
         cdef double tie = 1e-6 if s.settings.c45 else 1000 * rounding()
         cdef double slack = 1e-3 * s.total[<int>WEIGHT] * log(2) if s.settings.c45 else s.tolerance
-        cdef Py_ssize_t i, n_averaged = 0
+        cdef Py_ssize_t i, winner = 0, n_averaged = 0
         for i in range(n):
             split = &self.candidates[i]
             if split.merit > -INFINITY and (
@@ -201,9 +203,9 @@ cdef class Splitter:
                 continue
             ratio = split.merit / max(split_information(s, split), s.tolerance)
             if ratio > best_ratio + tie or (ratio >= best_ratio - tie and split.order < best.order):
-                best_ratio, best[0] = ratio, split[0]
+                best_ratio, best[0], winner = ratio, split[0], i
         if best.n_listed:  # s.listed holds the keys of a later feature
-            search_again(s, best)
+            search_again(s, best, self.streams[winner])
 
 
 cdef inline Split split_pair(const Search* s, uint32_t feature, Py_ssize_t order) noexcept nogil:
@@ -232,7 +234,10 @@ cdef double split_information(const Search* s, const Split* split) noexcept nogi
     return known - log_term(weight - split.weight, weight)
 
 
-cdef void search_again(Search* s, Split* split) noexcept nogil:
+cdef void search_again(Search* s, Split* split, uint64_t stream) noexcept nogil:
+    """With the stream that the first search had, a random subset is the same one."""
     split[0] = no_split(split.feature, split.order)
+    s.random, stream = stream, s.random
     search_levels(s, split)
+    s.random = stream
     keep_listed(s, split)
