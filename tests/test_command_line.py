@@ -202,6 +202,7 @@ def test_compare_without_a_file(run):
         ("fit text.parquet --target label -o out", "cannot be read as a .parquet file"),
         ("fit odd.parquet --target label -o out --drop blob", "'items' holds lists"),
         ("fit odd.parquet --target label -o out --drop items", "'blob' holds lists or bytes"),
+        ("fit text.csv.gz --target label -o out", "is compressed"),
         ("fit star.csv --target label -o out", "named '*'"),
         (f"compare {CLASSES} --cv many", "give folds or a share"),
         (f"splits {QUANTITY} --criterion gini", "--criterion gini is not for regression"),
@@ -216,7 +217,7 @@ def test_compare_without_a_file(run):
 def test_a_mistake_gives_one_line_and_no_file(run, tmp_path, command, message):
     sw.DecisionTreeRegressor(max_depth=1).fit(X, PRICE).save("model")
     pl.DataFrame({"items": [[1]], "blob": [b"\xff"], "label": ["a"]}).write_parquet("odd.parquet")
-    for name in "text.xlsx", "text.parquet", "star.csv":
+    for name in "text.xlsx", "text.parquet", "text.csv.gz", "star.csv":
         (tmp_path / name).write_text("*,label\n1,a\n")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     printed = run(command, fails=True)
@@ -231,6 +232,15 @@ def test_a_file_on_standard_input_is_not_overwritten(run, monkeypatch):
     with open("table.csv", encoding="utf-8") as file:
         monkeypatch.setattr(sys, "stdin", file)
         assert "is an input" in run("predict model - -o table.csv", fails=True).err
+
+
+def test_a_footnote_gets_no_prediction_but_a_row_of_one_cell_does(run, tmp_path):
+    run(f"fit {CLASSES} -o model --model c45")
+    rows = "size,code,day\n1,7,2024-01-01\n\n2,7,2024-01-02\n3,,\n\nSource: us\n"
+    (tmp_path / "new.csv").write_text(rows)
+    printed = run("predict model new.csv")
+    assert table_in(printed.out).height == 3
+    assert "Row 7 and any below" in printed.err and "Blank rows get no prediction" in printed.err
 
 
 def test_predicting_in_steps_changes_nothing(run, monkeypatch):

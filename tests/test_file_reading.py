@@ -47,6 +47,8 @@ SAVED_AS = {
     "title that names the target": "Target,label,,,,\n" + CLEAN,
     "separator line": "sep=;\n" + SEMICOLONS,
     "totals": CLEAN + "Total,26519,,,,4\n",
+    "footnotes": CLEAN + "\nSource: the shop\n\n* rounded,,,,,\n",
+    "totals and a footnote": CLEAN + "Total,26519,,,,4\n,,,,,\nSource: the shop\n",
     "spaces": re.sub(",(?! )", " , ", CLEAN),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "tabs": SEMICOLONS.replace(";", "\t"),

@@ -27,6 +27,7 @@ from ._console import counted, listed, say
 from ._spellings import TWO_READINGS
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ARCHIVES = (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z")
 SEPARATORS = "\t;,|"
 #: The separator and the width are judged on so many rows, and the header is among so many.
 SAMPLE_ROWS, HEADER_ROWS = 200, 30
@@ -75,6 +76,8 @@ def read_sheet(options: Namespace, expected: Collection[str]) -> Sheet:
     path = Path(options.file)
     data = sys.stdin.buffer.read() if options.file == "-" else path.read_bytes()
     suffix, names = path.suffix.lower(), set(map(_fold, expected)) - {""}
+    if suffix in ARCHIVES:
+        raise ValueError(f"{path} is compressed. Unpack it, or pipe it in and name the file -.")
     try:
         if suffix in (".parquet", ".pq"):
             cells = pl.read_parquet(data).drop("__index_level_0__", strict=False)
@@ -238,7 +241,8 @@ def _under_header(grid: pl.DataFrame, expected: set[str]) -> Sheet:
         if name in columns:
             raise ValueError(f"Two columns are named {name!r}. Rename one of them.")
         columns[name or f"column {j + 1}"] = column
-    sheet = _without_totals(Sheet(pl.DataFrame(columns), numbers))
+    sheet = _without_totals(_without_notes(Sheet(pl.DataFrame(columns), numbers)))
+    numbers = sheet.row_numbers
     if numbers.len() and (blank := numbers[-1] - numbers[0] + 1 - numbers.len()):
         say(f"Skipped {counted(blank, 'blank row')}.")
     return sheet
@@ -257,6 +261,20 @@ def _find_header(top: pl.DataFrame, expected: set[str]) -> int:
         return len(rows[i]) > usual / 2, _most_names([rows[i]], expected)
 
     return max(range(len(rows)), key=merit)
+
+
+def _without_notes(sheet: Sheet) -> Sheet:
+    """Leave out footnotes: last rows with only their first cell, apart from a fuller table."""
+    tail, numbers = sheet.cells.tail(SAMPLE_ROWS), sheet.row_numbers.tail(SAMPLE_ROWS)
+    filled = _count_filled(tail)
+    data = ((filled > 1) | tail[:, 0].is_null()).arg_true()
+    if not data.len() or median(filled.gather(data)) < 3:
+        return sheet
+    for first in range(data[-1] + 1, tail.height):
+        if numbers[first] > numbers[first - 1] + 1:
+            say(f"Row {numbers[first]} and any below are left out as notes: {tail[first, 0]!r}.")
+            return sheet.filter(sheet.row_numbers < numbers[first])
+    return sheet
 
 
 def _without_totals(sheet: Sheet) -> Sheet:

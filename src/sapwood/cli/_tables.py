@@ -142,6 +142,8 @@ def _numbers_rows(cells: pl.Series) -> bool:
 def read_for_model(options: Namespace, schema: Schema) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The model's columns in the model's types, and the columns that --keep names, untouched."""
     sheet = read_sheet(options, schema.names)
+    if not options.keep and (sheet.row_numbers.diff() > 1).any():
+        say("Blank rows get no prediction, so later ones move up. Tell them apart with --keep.")
     kept = dict.fromkeys(sheet.find(name, "to keep") for name in options.keep)
     reader, given = ColumnReader(sheet, options), sheet.cells.columns
     by_position = not schema.named and len(given) == len(schema.names) and "x0" not in given
