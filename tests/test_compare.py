@@ -204,7 +204,7 @@ def test_every_kind_of_table_and_any_number_of_threads_give_the_same_scores():
     [list("aaaaaaabbbbbbc"), list("ab"), [0.5, 1.5, 4.0], [0.0] * 13 + [0.5], [True, False] * 3],
 )
 def test_tiny_tables_and_rare_classes_go_all_the_way(y, tmp_path):
-    X = pd.DataFrame({"x": range(len(y)), "g": (["u", "v", None] * 5)[: len(y)]})
+    X = pd.DataFrame({"x": 2 * np.arange(len(y)), "g": (["u", "v", None] * 5)[: len(y)]})
     result = compare(X, y, cv=min(5, len(y)))
     data = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     names = [model["name"] for model in data["models"]]

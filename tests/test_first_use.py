@@ -119,6 +119,14 @@ def test_years_and_scattered_counts_are_quantities(values, task):
     assert (sw.split_scores(SIZE[:, None], y).entropy is None) == (task == "regression")
 
 
+@pytest.mark.parametrize("index", [{"Unnamed: 0": range(0, 1200, 2)}, {"no": range(1, 601)}])
+def test_compare_warns_of_a_saved_index(index):
+    X, y = pd.DataFrame({**index, "size": SIZE}), np.arange(600) < 300
+    with pytest.warns(UserWarning, match=f"'{X.columns[0]}' numbers the rows") as caught:
+        sw.compare(X, y, cv=2, estimators=[sw.ID3Classifier(), sw.C45Classifier()])
+    assert len(caught) == 1
+
+
 def test_a_gain_in_accuracy_stays_within_100_points():
     verdicts = [
         sw.compare(SIZE[k : k + 8, None], [0, 1] * 4, cv=2, n_jobs=1).to_dict()["verdict"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import re
 from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 
 from .cells import Cell, read_cell
 
@@ -15,6 +16,7 @@ FEW_VALUES = 20
 _NUMBER = re.compile(r"[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.I | re.A)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 _ANY_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\w+[-/. ]\w+[-/., ]+(19|20)\d\d)([T ].*)?")
+_NUMBER_OR_DATE = re.compile(rf"\s*({_NUMBER.pattern}|{_ANY_DATE.pattern})\s*", re.I)
 
 
 def as_number(cell: Cell) -> Cell:
@@ -47,7 +49,8 @@ def read_all(cells: Iterable[Cell], read: Callable[[Cell], Cell]) -> list[Cell]:
 
 def doubt(counts: Mapping[Cell, int]) -> str:
     """Why these levels seem meant as numbers or dates, if they do. Digits alone may be codes."""
-    if len(counts) <= FEW_VALUES:
+    sample = map(str, islice(counts, 100))
+    if len(counts) <= FEW_VALUES or not any(map(_NUMBER_OR_DATE.fullmatch, sample)):
         return ""
     values = {cell: as_number(cell) for cell in counts}
     words = [cell for cell, value in values.items() if isinstance(value, str)]

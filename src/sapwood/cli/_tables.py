@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from argparse import Namespace
 from dataclasses import dataclass
@@ -10,13 +9,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from .._schema import Schema
-from ..comparison import infer_task
+from ..comparison import infer_task, is_row_number
 from ._columns import ColumnReader
 from ._console import counted, listed, say
 from ._sheet import Sheet, read_sheet
-
-#: "column 1" is what a first column without a name is called, as pandas and R write one.
-_INDEX = re.compile(r"column 1|unnamed: 0|id|row[ _]?(id|names?|number)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -124,19 +120,9 @@ def _usable_columns(X: pl.DataFrame, categorical: list[str]) -> pl.DataFrame:
 
 
 def _numbers_rows(cells: pl.Series) -> bool:
-    """Whether a column is a row number. In a file sorted by its target, that gives the answer away.
-
-    It counts the rows from 0 or 1, or has the name of a saved index and never repeats.
-    """
-    if len(cells) < 10 or not (cells.dtype == pl.String or cells.dtype.is_integer()):
+    if not (cells.dtype == pl.String or cells.dtype.is_integer()):
         return False
-    is_index = _INDEX.fullmatch(cells.name)
-    if not is_index and str(cells[0]) not in ("0", "1"):
-        return False
-    values = cells.cast(pl.Int64, strict=False)
-    if values.null_count():
-        return False
-    return values.n_unique() == len(values) if is_index else bool((values.diff() == 1).all())
+    return is_row_number(cells.name, cells.cast(pl.Int64, strict=False).to_numpy())
 
 
 def read_for_model(options: Namespace, schema: Schema) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -1,7 +1,7 @@
 """One tree against a forest: the same folds, a test of the difference, and a report."""
 
 from ._compare import compare, usual_models
-from ._problem import infer_task
+from ._problem import infer_task, is_row_number
 from ._result import Comparison
 
-__all__ = ["Comparison", "compare", "infer_task", "usual_models"]
+__all__ = ["Comparison", "compare", "infer_task", "is_row_number", "usual_models"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from tqdm import tqdm
 
+from .._schema import Schema
 from ..forest import BaseForest, RandomForestClassifier, RandomForestRegressor
 from ..tree import (
     BaseTree,
@@ -19,7 +21,7 @@ from ..tree import (
     DecisionTreeRegressor,
     ID3Classifier,
 )
-from ._problem import infer_task, pose, refitting
+from ._problem import infer_task, is_row_number, pose, refitting
 from ._result import Comparison
 from ._trial import run_trial
 
@@ -120,9 +122,22 @@ def _pin_categories(models: dict[str, Any], X: Any, n_rows: int) -> dict[str, An
             if id(wanted) not in found:
                 stump = DecisionTreeRegressor(max_depth=1, categorical_features=wanted)
                 found[id(wanted)] = stump.fit(X, np.zeros(n_rows)).is_categorical_
+                _warn_of_row_numbers(stump._model.schema, X)
             if found[id(wanted)] is not None:
                 pinned[name] = clone(model).set_params(categorical_features=found[id(wanted)])
     return pinned
+
+
+def _warn_of_row_numbers(schema: Schema, X: Any) -> None:
+    if not schema.named or sum(column.kind != "ignored" for column in schema.columns) < 2:
+        return
+    for column, values in zip(schema.columns, schema.encode(X).T, strict=True):
+        if column.kind == "number" and is_row_number(column.name, values):
+            warnings.warn(
+                f"Column {column.name!r} numbers the rows. If their order follows the target, the "
+                "scores are too good. Drop it from X.",
+                stacklevel=4,
+            )
 
 
 def _named(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,8 @@ N_FOLDS = 5
 REPEATS, REPEAT_UP_TO = 3, 2_000
 HOLD_OUT, HOLD_OUT_ABOVE = 0.25, 20_000
 MAX_NUMBERED_CLASSES, MAX_SCATTERED_CLASSES = 20, 10
+#: The command line calls a first column without a name, as pandas and R write one, "column 1".
+_INDEX = re.compile(r"column 1|unnamed: 0|id|row[ _]?(id|names?|number)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,18 @@ def infer_task(y: Any) -> str:
     if len(distinct) > MAX_SCATTERED_CLASSES:
         few &= distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
     return "classification" if few and (distinct % 1 == 0).all() else "regression"
+
+
+def is_row_number(name: str, values: NDArray[Any]) -> bool:
+    """Whether a column counts the rows from 0 or 1, or is named as an index and never repeats.
+
+    In a table that is sorted by its target, such a column gives the answer away.
+    """
+    if len(values) < 10:
+        return False
+    if _INDEX.fullmatch(name):
+        return bool((values % 1 == 0).all()) and len(np.unique(values)) == len(values)
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
