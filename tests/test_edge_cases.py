@@ -109,6 +109,22 @@ def test_the_scale_of_weights_does_not_move_a_tied_cut(cls):
     assert cls not in BEST_CUTS or cuts == {0.5}
 
 
+@pytest.mark.parametrize("weight", [1, 0.1])
+def test_one_odd_row_among_millions_is_cut_at(weight):
+    """If every cut tied, rows would be split off one by one. The others stand for 3,000 each."""
+    y = np.arange(1000) == 490
+    tree = sw.DecisionTreeClassifier().fit(column(range(1000)), y, weight * np.where(y, 1, 3000))
+    assert (tree.tree_.threshold[0], tree.get_n_leaves()) == (490.5, 3)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_rounding_settles_no_tie_over_many_outputs(criterion):
+    half = np.random.default_rng(0).integers(0, 2, (12, 1000))
+    y, stump = np.c_[half, half[::-1]], sw.DecisionTreeClassifier(criterion=criterion, max_depth=1)
+    for weight in np.linspace(0.1, 3, 12):
+        assert stump.fit(column(range(12)), y, np.full(12, weight)).tree_.threshold[0] < 6
+
+
 @pytest.mark.parametrize("least", [1e-200, 5e-324])
 @pytest.mark.parametrize(
     ("cls", "criterion"),

@@ -30,8 +30,17 @@ cdef bint summarise(Search* s) noexcept nogil:
     if s.n_classes:
         s.score = score_of(s, s.total, NULL)
         s.cost = (0 if s.settings.formula == LOGS else s.n_outputs * s.total[<int>WEIGHT]) - s.score
-        s.tolerance = rounding() * s.total[<int>WEIGHT]
+        s.tolerance = class_tolerance(s)
     return mixed
+
+
+cdef inline double class_tolerance(const Search* s) noexcept nogil:
+    """Scores are of the size of the weight. But one odd row among n gains Gini only about 1 / n,
+    so in a nearly pure node, where the sums' errors cancel, ties narrow to the last few bits."""
+    cdef double size = s.n_outputs * s.total[<int>WEIGHT]
+    if s.settings.formula == LOGS:
+        return rounding() * size
+    return rounding() * min(size, max(1e3 * s.cost, 1e-3 * size))
 
 
 cdef bint count_classes(Search* s) noexcept nogil:
