@@ -66,7 +66,7 @@ class TestCtrlC:
         assert forest.predict([[7.0]]) == 1
 
 
-@pytest.mark.parametrize("method", ["shap_values", "predict_quantiles"])
+@pytest.mark.parametrize("method", ["predict", "shap_values", "predict_quantiles"])
 def test_work_in_many_short_steps_still_sees_that_it_should_stop(method, monkeypatch):
     forest = sw.RandomForestRegressor(2, max_depth=2, missing="fractional", quantiles=True)
     forest.fit(X, y)

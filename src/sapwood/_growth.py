@@ -18,7 +18,7 @@ from ._pruning import Pruning
 from ._sampling import Sampling
 from ._schema import Schema
 from ._table import rank_table, refuse_infinity
-from ._targets import balancing_factors
+from ._targets import balancing_factors, bound_weights
 from ._threads import thread_pool
 
 #: One tree is shared among threads only if it has this many cells to read.
@@ -86,7 +86,7 @@ class Nursery:
         if draws is not None:
             draws = draws[self.kept]
             if balanced:
-                weight = weight * balancing_factors(self.rows.y, weight * draws)
+                weight = bound_weights(weight * balancing_factors(self.rows.y, weight * draws))
         # A thread keeps its grower, and so its memory, for as long as it serves one call.
         thread = threading.get_ident()
         owner, grower = self._growers.pop(thread, (None, None))

@@ -43,6 +43,7 @@ class Predictor:
         def mark(trees: slice, stop: Stop) -> NDArray[np.uint32]:
             n_left_out = np.zeros(n_rows, np.uint32)
             for i in range(n_trees)[trees]:
+                stop.raise_if_set()
                 drawn = draw(i) > 0
                 in_bag[i] = np.packbits(drawn, bitorder="little")
                 n_left_out += ~drawn

@@ -24,7 +24,7 @@ cdef enum:
     GAP_KEY = 0
     LAST_KEY = 0x7FFFFFFF  # above every key
 
-# The next two are in the order of the names in sapwood._growth.
+# The next two are in the order of the names in sapwood._settings.
 cdef enum Formula:
     SQUARES   # Gini and squared error
     LOGS      # entropy and Poisson deviance
@@ -70,7 +70,7 @@ cdef struct Table:
     Lists by_column
 
 cdef struct Settings:
-    # sapwood._growth documents these.
+    # sapwood._settings fills these in.
     Formula formula
     Shape shape
     bint gain_ratio

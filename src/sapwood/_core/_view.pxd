@@ -1,4 +1,4 @@
-# A fitted tree as the code that explains it reads it.
+# A fitted tree as the code that predicts and explains reads it.
 
 from libc.stdint cimport uint32_t
 

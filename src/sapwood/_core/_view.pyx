@@ -1,4 +1,4 @@
-"""A fitted tree as the code that explains it reads it."""
+"""A fitted tree as the code that predicts and explains reads it."""
 
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
@@ -8,7 +8,7 @@ from sapwood._core._node cimport Node, count_branches
 
 
 cdef class TreeView:
-    """Pointers into a Tree whose values are `width` long. One thread may use it at a time."""
+    """Pointers into a Tree whose values are `width` long. Run `weigh` before threads share it."""
 
     def __cinit__(self, tree, Py_ssize_t width):
         self.tree, self.width = tree, width

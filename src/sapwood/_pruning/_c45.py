@@ -23,9 +23,9 @@ def _row_weight(nodes: Nodes) -> float:
     return mean if mean < 1 - 1e-6 else 1.0  # `rows` has single precision
 
 
-def collapse(nodes: Nodes, target: Target | None = None) -> Nodes:
-    """Make a leaf of each subtree that saves no training errors. Several outputs need `target`."""
-    starts = class_starts(target)[:-1] if target else [0]
+def collapse(nodes: Nodes, target: Target) -> Nodes:
+    """Make a leaf of each subtree that saves no training errors."""
+    starts = class_starts(target)[:-1]
     errors = nodes.weight * (1 - np.maximum.reduceat(nodes.value, starts, axis=1).mean(axis=1))
     return nodes.cut(
         nodes.subtree_sums(errors * nodes.is_leaf) >= errors - 1e-3 * _row_weight(nodes)
