@@ -158,7 +158,8 @@ def test_a_thousand_fits_leak_nothing():
         return pages * os.sysconf("SC_PAGE_SIZE"), sys.getallocatedblocks()
 
     threads = set(threading.enumerate())
-    resident, objects = -np.array(run(25)) + run(250)
-    assert resident < 1 << 20
-    assert objects < 500
+    resident, objects = np.diff([run(n) for n in (25, 50, 50, 50, 50, 50)], axis=0).T
+    # A leak grows in every stretch. The allocator's own steps, of up to a huge page, are rare.
+    assert 5 * np.median(resident) < 1 << 20
+    assert objects.sum() < 500
     assert set(threading.enumerate()) <= threads
