@@ -106,12 +106,14 @@ class Estimator(MultiOutputMixin, GrowthParameters):
     def _open_nursery(self, training: Training, **rules: bool) -> Nursery:
         schema, target, rows = training.schema, training.target, training.rows
         n_rows = int(np.count_nonzero(rows.weight))
-        settings = growth_settings(self, target, n_rows, len(schema.columns), **rules)
+        settings = growth_settings(
+            self, target, n_rows, len(schema.columns), level_penalty=self._penalty, **rules
+        )
         return Nursery(
             schema,
             target,
             rows,
-            settings | {"level_penalty": self._penalty},
+            settings,
             read_monotone(self, schema, target),
             Pruning.of(self, target, training.validation),
             count_threads(self.n_jobs),

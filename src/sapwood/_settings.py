@@ -37,12 +37,12 @@ def count_features(max_features: Any, n_features: int) -> int:
 
 
 def growth_settings(
-    estimator: Any, target: Target, n_rows: int, n_features: int, **rules: bool
+    estimator: Any, target: Target, n_rows: int, n_features: int, **rules: float
 ) -> dict[str, Any]:
     """The fields of the core's Settings.
 
-    `rules` may set: `random_cuts`; `shuffle`, to draw features and so break ties at random;
-    `c45`, for C4.5's tolerances and its limits by weight; and `mdl_correction`.
+    `rules` give `level_penalty`, and may set: `random_cuts`; `shuffle`, to draw features and so
+    break ties at random; `c45`, for C4.5's tolerances and limits by weight; and `mdl_correction`.
     """
 
     def count_rows(limit: Any) -> int:
@@ -67,7 +67,6 @@ def growth_settings(
         "min_weight_fraction": estimator.min_weight_fraction_leaf,
         "min_decrease": estimator.min_impurity_decrease,
         "min_gain": estimator.min_gain,
-        "level_penalty": estimator.categorical_penalty,
         # The cost of a unit of weight whose impurity is 1.
         "cost_unit": target.n_outputs * (math.log(2) if target.impurity == "entropy" else 1),
         **TUNING,
