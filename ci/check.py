@@ -113,7 +113,6 @@ def check_sanitizers(work, options):
         PYTHONMALLOC="malloc",
         ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",
         UBSAN_OPTIONS="print_stacktrace=1",
-        SAPWOOD_SANITIZED="1",
     )
 
 

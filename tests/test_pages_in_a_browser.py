@@ -1,5 +1,6 @@
 """The report and the SVG picture, as Chromium shows them."""
 
+import os
 import shutil
 
 import numpy as np
@@ -38,8 +39,9 @@ def browser():
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
     if program is None:
         pytest.skip("Chromium is not on the PATH")
+    variables = os.environ | {"LD_PRELOAD": ""}  # Chromium hangs with AddressSanitizer loaded.
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, env=variables)
 
 
 @pytest.fixture
