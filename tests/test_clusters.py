@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import eye_array
 from sklearn.model_selection import cross_val_score
 
 import sapwood as sw
@@ -65,16 +66,35 @@ def test_loky_is_sent_the_table_once_for_each_process(local, monkeypatch):
     assert len(sent) == 2
 
 
+def buffers_of(value):
+    buffers = []
+    return pickle.dumps(value, 5, buffer_callback=buffers.append), buffers
+
+
+@pytest.mark.parametrize("matrix", [np.eye(60), eye_array(60, format="csr")])
+def test_arrays_that_arrive_at_odd_addresses_are_moved(matrix, monkeypatch):
+    """As Dask delivers them. To read them there is undefined behaviour in C."""
+    sent, grow_drawn = [], Nursery.grow_drawn
+    monkeypatch.setattr(Nursery, "grow_drawn", lambda *a: sent.append(a[0]) or grow_drawn(*a))
+    forest = sw.RandomForestRegressor(1).fit(matrix, np.arange(60.0))
+    for value in sent[0], forest._fitted.trees[0]:
+        message, buffers = buffers_of(value)
+        odd = [np.frombuffer(b"x" + bytes(b.raw()), np.uint8)[1:] for b in buffers]
+        found = [b.raw() for b in buffers_of(pickle.loads(message, buffers=odd))[1]]
+        assert set(map(bytes, found)) == set(map(bytes, odd))
+        assert {np.asarray(b).ctypes.data % 8 for b in found if b.nbytes} == {0}
+
+
 def test_dask_sends_the_table_to_each_worker_once(client, local):
     def watch(dask_worker):
         import time
 
         seen = dask_worker.seen = {"tables": 0, "trees": 0}
-        grow_drawn = Nursery.grow_drawn
+        set_state, grow_drawn = Nursery.__setstate__, Nursery.grow_drawn
 
         def unpack(self, state):
             seen["tables"] += 1
-            vars(self).update(state)
+            set_state(self, state)
 
         def count(self, seeds, *arguments):
             seen["trees"] += len(seeds)

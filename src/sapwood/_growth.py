@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._alignment import realign
 from ._core._tree import Grower, Subtree
 from ._core._watch import Stop
 from ._model import Rows, Target, Tree
@@ -60,6 +61,9 @@ class Nursery:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_growers": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(realign(state))
 
     def _new_grower(self, stop: Stop) -> Grower:
         return Grower(

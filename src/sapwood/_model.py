@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ._alignment import realign
 from ._core._draft import NODE as NODE
 
 if TYPE_CHECKING:
@@ -47,6 +48,13 @@ class Tree(NamedTuple):
     #: Per node, the impurity and then the value. Empty unless the leaves do not determine them:
     #: medians, and values held within monotonic bounds.
     node_stats: NDArray[np.float64]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _receive_tree, tuple(self)
+
+
+def _receive_tree(*arrays: NDArray[Any]) -> Tree:
+    return Tree(*realign(arrays))
 
 
 @dataclass(frozen=True)

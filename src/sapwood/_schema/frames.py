@@ -12,6 +12,7 @@ from narwhals.dependencies import get_pyarrow, is_pandas_dataframe
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from .._alignment import realign
 from .series import Series, read_narwhals, read_numpy, read_objects, read_pandas
 
 #: float64 holds every integer up to here.
@@ -229,7 +230,7 @@ def read_sparse(X: Any) -> csr_array:
     check_shape(X.shape)
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X is a sparse matrix of complex numbers.")
-    matrix = csr_array(X)
+    matrix = realign(csr_array(X))
     matrix.check_format(full_check=True)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()

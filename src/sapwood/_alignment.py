@@ -1,0 +1,24 @@
+"""Arrays that another process sent. Dask leaves them at any byte of its message, but the core
+may only read a number at a multiple of its size."""
+
+from __future__ import annotations
+
+from dataclasses import is_dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+
+def realign(value: Any) -> Any:
+    """`value`, with a copy of each misaligned array in it. A record is changed in place."""
+    if isinstance(value, np.ndarray):
+        # numpy's own flag holds for a packed structure at any address.
+        return value.copy("K") if value.ctypes.data % 8 else value
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(realign, value))
+    if isinstance(value, dict):
+        return {name: realign(item) for name, item in value.items()}
+    if is_dataclass(value) or issparse(value):
+        vars(value).update(realign(vars(value)))
+    return value
