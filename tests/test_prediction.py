@@ -136,3 +136,17 @@ def test_threads_change_no_bit(criterion, kind, parameters):
     X = np.tile(table.X, (5, 1))
     np.testing.assert_array_equal(values_of(one, X), values_of(three, X))
     assert getattr(one, "oob_score_", None) == getattr(three, "oob_score_", None)
+
+
+@pytest.mark.parametrize("forest", [sw.RandomForestClassifier, sw.RandomForestRegressor])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_few_rows_in_many_trees_get_the_bits_of_a_batch(forest, dtype):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random(300), rng.integers(5, size=300), rng.integers(99, size=300)])
+    X[rng.random(X.shape) < 0.1] = np.nan
+    X, y = X.astype(dtype), rng.integers(3, size=300)
+    model = forest(300, max_depth=6, categorical_features=[1, 2], random_state=0).fit(X, y)
+    predict = getattr(model, "predict_proba", model.predict)
+    whole = predict(X)
+    for start, size in enumerate([1, 2, 3, 4, 5] * 4):
+        assert np.array_equal(predict(X[start : start + size]), whole[start : start + size])

@@ -13,7 +13,7 @@ from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 
 import numpy as np
 
-from sapwood._core._node cimport LEAF_TAG, Node, choose_branch, feature_of
+from sapwood._core._node cimport LEAF_TAG, Node, branch_of, choose_branch, feature_of
 from sapwood._core._reach cimport Walker
 from sapwood._core._vector cimport prefetch
 from sapwood._core._view cimport TreeView, add_value
@@ -22,6 +22,7 @@ from sapwood._core._watch cimport Stop
 
 cdef enum:
     TILE = 128
+    FEW_ROWS = 4
     STEPS = 4            # between looks for rows that have arrived
     NODES_PER_ROW = 32   # a panel with a row for this many nodes reads much of a tree
     STEPS_BETWEEN_CHECKS = 1 << 22
@@ -128,6 +129,9 @@ cdef class Predictor:
             point_at(&panel, cells)
             if panel.has_gaps and self.spreads_gaps and out.sums != NULL:
                 self.spread(Walker(cells, self.missing), &panel, out, stop)
+            elif panel.n_rows <= FEW_ROWS and out.sums != NULL and out.skip == NULL:
+                with nogil:
+                    self.walk_few(&panel, out.sums)
             else:
                 with nogil:
                     self.walk(&panel, out, &work, stop)
@@ -164,6 +168,22 @@ cdef class Predictor:
                     work[0] = 0
                     stop.check()
         return 0
+
+    cdef void walk_few(self, const Panel* panel, double* sums) noexcept nogil:
+        """Too few rows to fill a tile: each goes down a tile of trees at once instead."""
+        cdef Py_ssize_t row, first, t, n, n_trees = self.addresses.shape[0]
+        cdef PyObject** trees
+        cdef uint32_t node[TILE]
+        for row in range(panel.n_rows):
+            for first from 0 <= first < n_trees by TILE:
+                trees = <PyObject**>&self.addresses[first]
+                n = min(<Py_ssize_t>TILE, n_trees - first)
+                descend_trees(trees, n, panel, row, node)
+                for t in range(n):
+                    add_value(
+                        <TreeView>trees[t], (<TreeView>trees[t]).nodes[node[t]].rule.pair.first, 1,
+                        sums + (panel.first_row + row) * self.width,
+                    )
 
     cdef int spread(self, Walker walker, const Panel* panel, Output out, Stop stop) except -1:
         """Row by row, where a gap follows every branch."""
@@ -319,6 +339,32 @@ cdef Py_ssize_t descend(
             n_steps += 1
         tile.node[place[i]] = after
     return n_steps
+
+
+cdef void descend_trees(
+    PyObject** trees, Py_ssize_t n, const Panel* panel, Py_ssize_t row, uint32_t* node
+) noexcept nogil:
+    """Find one row's leaf in each of n trees."""
+    cdef const char* cell
+    cdef const Node* at
+    cdef uint32_t walking[TILE]
+    cdef uint32_t t, before
+    cdef Py_ssize_t i, n_left
+    cdef double x
+    for i in range(n):
+        walking[i], node[i] = <uint32_t>i, 0
+    while n:
+        n_left = 0
+        for i in range(n):
+            t = walking[n_left] = walking[i]
+            before = node[t]
+            at = (<TreeView>trees[t]).nodes + before
+            cell = panel.cells + row * panel.row_stride + feature_of(at) * panel.column_stride
+            x = (<const float*>cell)[0] if panel.is_single else (<const double*>cell)[0]
+            node[t] = at.child + branch_of(at, (<TreeView>trees[t]).levels, x)
+            prefetch((<TreeView>trees[t]).nodes + node[t])
+            n_left += node[t] != before
+        n = n_left
 
 
 cdef inline void add_tile(TreeView tree, const Tile* tile, double* sums) noexcept nogil:
