@@ -29,6 +29,12 @@ cdef inline object open_cells(Cells* cells, matrix):
     return data, row_start, column
 
 
+cdef inline const char* dense_cell(
+    const Cells* cells, int64_t row, uint32_t feature
+) noexcept nogil:
+    return cells.data + row * cells.row_stride + <Py_ssize_t>feature * cells.column_stride
+
+
 cdef inline double read_cell(const Cells* cells, int64_t row, uint32_t feature) noexcept nogil:
     cdef const char* cell
     cdef int64_t low, count, half
@@ -42,5 +48,5 @@ cdef inline double read_cell(const Cells* cells, int64_t row, uint32_t feature) 
             return 0
         cell = cells.data + low * cells.column_stride
     else:
-        cell = cells.data + row * cells.row_stride + <Py_ssize_t>feature * cells.column_stride
+        cell = dense_cell(cells, row, feature)
     return (<const float*>cell)[0] if cells.is_single else (<const double*>cell)[0]

@@ -9,9 +9,10 @@ cimport cython
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
-from sapwood._core._cells cimport Cells, read_cell
+from sapwood._core._cells cimport Cells, dense_cell, read_cell
 from sapwood._core._node cimport Node, branch_of, count_branches, feature_of
 from sapwood._core._prune_rows cimport EVERY_BRANCH, branch, count_work, is_leaf
+from sapwood._core._vector cimport prefetch
 
 
 @cython.final
@@ -68,8 +69,13 @@ cdef class Descent:
         cdef Py_ssize_t n_children = count_branches(self.tree.nodes + node)
         cdef Visit* children = self.visits + first
         cdef Py_ssize_t i, b, n_gaps, n = visit.stop - visit.start
+        cdef Cells cells = self.tree.sample.cells
+        cdef uint32_t feature = feature_of(self.tree.nodes + node)
         cdef double share, known = 0
         count_work(self.tree, n + n_children)
+        if not cells.row_start:  # The sorts would wait for one missed cell after another.
+            for i in range(visit.start, visit.stop):
+                prefetch(dense_cell(&cells, self.entries[i].row, feature))
         n_gaps = self.sort_in_two(node) if n_children == 2 else self.sort_by_counting(node)
         visit.gaps = visit.stop - n_gaps
         for b in range(n_children):
