@@ -66,6 +66,8 @@ def _split(seeds: list[int], n_batches: int) -> list[list[int]]:
 
 def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, work: int) -> Batches:
     on_threads = n_jobs == 1 or getattr(backend, "supports_sharedmem", False)
+    if on_threads and work < WORK_PER_BATCH:
+        n_jobs = 1  # Threads would spend longer on waiting for the GIL than on such small trees.
     # A process is sent the table with each batch, so it gets only one.
     batches = _split(seeds, max(work // WORK_PER_BATCH, n_jobs) if on_threads else n_jobs)
     if n_jobs == 1 or (on_threads and work < WORK_WORTH_JOBLIB):

@@ -20,6 +20,8 @@ cdef enum:
 
 # A Node, for numpy.
 NODE = np.dtype([("rule", "<u8"), ("test", "<u4"), ("child", "<u4")])
+# All trees share these, as making an array holds the GIL.
+EMPTY = {dtype: np.empty(0, dtype) for dtype in (np.uint32, np.float64)}
 
 
 cdef inline double* values_of(const Record* record) noexcept nogil:
@@ -147,6 +149,9 @@ cdef struct Arrays:
 
 
 cdef void* add_array(list arrays, Py_ssize_t length, dtype) except? NULL:
+    if not length:
+        arrays.append(EMPTY[dtype])
+        return NULL
     array = np.empty(length, dtype)
     arrays.append(array)
     return address(array)
