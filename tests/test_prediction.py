@@ -6,6 +6,7 @@ from naive_splits import branches_taken
 from random_tables import CRITERIA, random_table, seeded, tree_bytes
 from scipy import sparse
 
+import sapwood as sw
 from sapwood._nodes import expand
 
 LAYOUTS = {
