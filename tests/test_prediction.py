@@ -128,7 +128,8 @@ def test_out_of_bag_values_come_from_the_trees_that_left_the_row_out(criterion, 
     ],
 )
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_threads_change_no_bit(criterion, kind, parameters):
+def test_threads_change_no_bit(criterion, kind, parameters, monkeypatch):
+    monkeypatch.setattr("sapwood._predict.STEPS_PER_THREAD", 1)
     table = random_table(np.random.default_rng(2), criterion, 4400, 10, [7, 80], gaps=0.05)
     if criterion == "absolute_error":
         parameters = parameters | {"max_depth": 4, "max_features": 3}

@@ -16,8 +16,8 @@ from ._schema import Matrix
 from ._table import refuse_infinity
 from ._threads import count_threads, even_slices, map_threads
 
-#: A thread is worth starting for this many walks of a row through a tree.
-WALKS_PER_THREAD = 10_000
+#: A thread is worth starting for this many steps of a row down a tree: about half a millisecond.
+STEPS_PER_THREAD = 400_000
 
 
 class Predictor:
@@ -25,6 +25,7 @@ class Predictor:
         self.model = model
         has_levels = bool(model.schema.n_levels.any())
         self.width = model.target.width
+        self.steps_per_row = sum(len(tree.nodes).bit_length() for tree in model.trees)
         self.core = core.Predictor(model.trees, self.width, model.missing, has_levels)
 
     def mean(self, matrix: Matrix, n_jobs: int | None) -> Floats:
@@ -70,7 +71,7 @@ class Predictor:
         self, run: Callable[..., None], matrix: Matrix, n_jobs: int | None, *out: Any
     ) -> None:
         n_rows = matrix.shape[0]
-        n_threads = n_rows * len(self.model.trees) // WALKS_PER_THREAD
+        n_threads = n_rows * self.steps_per_row // STEPS_PER_THREAD
         n_threads = min(n_threads, count_threads(n_jobs)) if n_threads > 1 else 1
         try:
             parts = even_slices(n_rows, n_threads)
