@@ -71,7 +71,9 @@ class Predictor:
         self, run: Callable[..., None], matrix: Matrix, n_jobs: int | None, *out: Any
     ) -> None:
         n_rows = matrix.shape[0]
-        n_threads = n_rows * self.steps_per_row // STEPS_PER_THREAD
+        # Sparse cells are laid out in panels first, at the cost of some steps each.
+        steps = n_rows * self.steps_per_row + 8 * getattr(matrix, "nnz", 0)
+        n_threads = steps // STEPS_PER_THREAD
         n_threads = min(n_threads, count_threads(n_jobs)) if n_threads > 1 else 1
         try:
             parts = even_slices(n_rows, n_threads)
