@@ -152,3 +152,14 @@ def test_a_few_rows_in_many_trees_get_the_bits_of_a_batch(forest, dtype):
     whole = predict(X)
     for start, size in enumerate([1, 2, 3, 4, 5] * 4):
         assert np.array_equal(predict(X[start : start + size]), whole[start : start + size])
+
+
+@pytest.mark.parametrize("missing", ["learn", "fractional"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sparse_rows_leave_nothing_behind_for_the_next(missing, dtype, monkeypatch):
+    monkeypatch.setattr("sapwood._predict.STEPS_PER_THREAD", 1)
+    rng = np.random.default_rng(0)
+    X = rng.choice([0, 1, 2, np.nan], (1000, 12), p=[0.7, 0.15, 0.14, 0.01]).astype(dtype)
+    forest = sw.RandomForestRegressor(3, max_depth=8, missing=missing, n_jobs=3, random_state=0)
+    forest.fit(X, rng.random(len(X)))
+    assert np.array_equal(forest.predict(sparse.csr_array(X)), forest.predict(X))

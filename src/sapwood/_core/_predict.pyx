@@ -13,6 +13,7 @@ from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 
 import numpy as np
 
+from sapwood._core._cells cimport Cells, open_cells
 from sapwood._core._node cimport LEAF_TAG, Node, branch_of, choose_branch, feature_of
 from sapwood._core._reach cimport Walker
 from sapwood._core._vector cimport prefetch
@@ -108,25 +109,29 @@ cdef class Predictor:
         cdef Py_ssize_t itemsize = matrix.dtype.itemsize
         cdef bint is_dense = isinstance(matrix, np.ndarray)
         cdef Panel panel
+        cdef Cells stored = Cells(NULL, False, 0, 0, NULL, NULL)
+        panel.is_single = itemsize == 4
         if is_dense:
             size = max(self.panel_bytes // (n_columns * itemsize + 8 * self.width), <Py_ssize_t>64)
         else:
             # By column, so that rows which test the same feature read the same cache line.
-            size = min((1 << 23) // n_columns + 1, <Py_ssize_t>TILE, end - start)
+            size = min((1 << 21) // n_columns + 1, <Py_ssize_t>TILE, end - start)
             cells = np.zeros((size, n_columns), matrix.dtype, order="F")
+            _alive = open_cells(&stored, matrix)
+            point_at(&panel, cells)
+            panel.has_gaps = check_cells(
+                matrix.data[stored.row_start[start] : stored.row_start[end], None]
+            )
         for first in range(start, end, size):
             stop.check()
             panel.first_row, panel.n_rows = first, min(size, end - first)
             if is_dense:
                 cells = matrix[first : first + panel.n_rows]
+                panel.has_gaps = check_cells(cells)
+                point_at(&panel, cells)
             else:
-                bounds = matrix.indptr[first : first + panel.n_rows + 1]
-                stored = slice(bounds[0], bounds[panel.n_rows])
-                at = np.repeat(np.arange(panel.n_rows), np.diff(bounds)), matrix.indices[stored]
-                cells[at] = matrix.data[stored]
-            panel.is_single = itemsize == 4
-            panel.has_gaps = check_cells(cells if is_dense else matrix.data[stored, None])
-            point_at(&panel, cells)
+                with nogil:
+                    move_panel(&panel, &stored, start, size)
             if panel.has_gaps and self.spreads_gaps and out.sums != NULL:
                 self.spread(Walker(cells, self.missing), &panel, out, stop)
             elif panel.n_rows <= FEW_ROWS and out.sums != NULL and out.skip == NULL:
@@ -135,8 +140,6 @@ cdef class Predictor:
             else:
                 with nogil:
                     self.walk(&panel, out, &work, stop)
-            if not is_dense:
-                cells[at] = 0
         return 0
 
     cdef int walk(
@@ -219,6 +222,33 @@ cdef int point_at(Panel* panel, cells) except -1:
         panel.cells = <const char*>&doubles[0, 0]
     panel.row_stride, panel.column_stride = cells.strides
     return 0
+
+
+cdef void move_panel(
+    const Panel* panel, const Cells* stored, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    """Write a panel's sparse rows, each in place of the row `size` before it, if there was one."""
+    cdef Py_ssize_t i, row
+    for i in range(panel.n_rows):
+        row = panel.first_row + i
+        if row - size >= start:
+            write_row(panel, i, stored, row - size, False)
+        write_row(panel, i, stored, row, True)
+
+
+cdef inline void write_row(
+    const Panel* panel, Py_ssize_t place, const Cells* stored, Py_ssize_t row, bint values
+) noexcept nogil:
+    """Write a row's stored values, or zeros over them."""
+    cdef char* cell
+    cdef Py_ssize_t j
+    for j in range(stored.row_start[row], stored.row_start[row + 1]):
+        cell = <char*>panel.cells + place * panel.row_stride
+        cell += stored.column[j] * panel.column_stride
+        if panel.is_single:
+            (<float*>cell)[0] = (<const float*>stored.data)[j] if values else 0
+        else:
+            (<double*>cell)[0] = (<const double*>stored.data)[j] if values else 0
 
 
 cdef bint check_cells(cells) except -1:
