@@ -21,8 +21,8 @@ FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-g1", "-ffp-contract=off", 
 
 # The table scan is compiled once more for each of these, and chosen at run time.
 VECTOR_FLAGS = {
-    "_scan_avx2": ["-mavx2", "-mbmi2"],
-    "_scan_avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2"],
+    "scan_avx2": ["-mavx2", "-mbmi2"],
+    "scan_avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2"],
 }
 # What counts is the processor that we build for. On macOS that can be another than ours, or two.
 TARGET = (sys.platform == "darwin" and os.environ.get("ARCHFLAGS")) or sysconfig.get_platform()
@@ -30,15 +30,15 @@ HAS_X86_VECTORS = not MSVC and "x86_64" in TARGET and "arm64" not in TARGET
 
 extensions = [
     Extension(
-        f"sapwood._core.{source.stem}",
+        ".".join(source.with_suffix("").parts[1:]),
         [source.as_posix()],
         include_dirs=[CORE.as_posix()],
-        depends=[header.as_posix() for header in CORE.glob("*.h")],
+        depends=[header.as_posix() for header in CORE.rglob("*.h")],
         extra_compile_args=FLAGS + VECTOR_FLAGS.get(source.stem, []),
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
         py_limited_api=ABI3,
     )
-    for source in sorted(CORE.glob("*.pyx"))
+    for source in sorted(CORE.rglob("*.pyx"))
     if HAS_X86_VECTORS or source.stem not in VECTOR_FLAGS
 ]
 

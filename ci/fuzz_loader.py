@@ -30,7 +30,7 @@ import pandas as pd
 from tqdm import tqdm
 
 import sapwood as sw
-from sapwood.render import export_svg
+from sapwood.export import export_svg
 
 HEAD = struct.Struct("<8sIQ")
 SECONDS_A_FILE = 60

@@ -2,7 +2,7 @@
 
 python ci/run.py compare [ARGUMENTS]   or any other sapwood command
 python ci/run.py test [ARGUMENTS]      the tests; the arguments go to pytest
-python ci/run.py lint                  the linters and the type checker
+python ci/run.py lint                  the linters, the type checker and the order of imports
 python ci/run.py bench [ARGUMENTS]     the benchmark
 """
 
@@ -19,7 +19,7 @@ REQUIREMENTS = {"test": FOR_TESTS, "lint": FOR_TESTS + GROUPS["lint"], "bench": 
 
 
 def core_files(*suffixes):
-    return sorted(path for path in CORE.iterdir() if path.suffix in suffixes)
+    return sorted(path for path in CORE.rglob("*") if path.suffix in suffixes)
 
 
 def install_if_changed(environment, name, arguments, files):
@@ -49,6 +49,7 @@ def main(command=None, *arguments):
         environment.run("ruff", "format", "--check", cwd=ROOT)
         environment.run("cython-lint", *core_files(".pyx", ".pxd", ".pxi"), cwd=ROOT)
         environment.run("mypy", cwd=ROOT)
+        environment.run("lint-imports", "--no-cache", cwd=ROOT)
     elif command == "bench":
         environment.run("python", "-m", "benchmarks", *arguments, PYTHONPATH=str(ROOT))
     else:

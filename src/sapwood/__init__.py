@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._split_scores import SplitScores, split_scores
-    from ._storage import load
-    from .comparison import Comparison, compare
+    import os
+
+    from .comparison import Comparison, SplitScores, compare, split_scores
+    from .export import export_graphviz, export_rules, export_svg, export_text, plot_tree
     from .forest import (
         ExtraTreesClassifier,
         ExtraTreesRegressor,
         RandomForestClassifier,
         RandomForestRegressor,
     )
-    from .render import export_graphviz, export_rules, export_svg, export_text, plot_tree
     from .tree import (
         C45Classifier,
         DecisionTreeClassifier,
@@ -46,7 +46,18 @@ __all__ = [
     "split_scores",
 ]
 
-_MODULES = ("tree", "forest", "render", "_storage", "_split_scores", "comparison")
+_MODULES = ("tree", "forest", "export", "comparison")
+
+
+def load(path: "str | os.PathLike[str]") -> Any:
+    """Open a file that `save` wrote, and return the fitted estimator.
+
+    No code in the file is run. A file that is damaged, or from a newer format, raises ValueError.
+    """
+    from . import forest  # noqa: F401  (It and the trees declare the classes that a file can name.)
+    from ._estimator import saving
+
+    return saving.load(path)
 
 
 def __getattr__(name: str) -> Any:

@@ -14,18 +14,24 @@ from scipy.sparse import csr_matrix, hstack
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
-from . import _importance, _quantiles
-from ._base import Classifier, Estimator, Regressor
-from ._model import Model, Tree
-from ._nodes import Floats
-from ._out_of_bag import score_out_of_bag
-from ._parameters import ForestParameters, QuantileParameters, check_parameters, with_parameters
-from ._pruning import Pruning, choose_alpha_oob
-from ._sampling import Bags, Sampling
-from ._threads import count_threads, map_threads
-from ._training import read_rows, read_training
-from ._tree_arrays import TreeArrays
-from ._workers import grow_forest
+from ._data.sampling import Bags, Sampling
+from ._estimator.base import Classifier, Estimator, Regressor
+from ._estimator.parameters import (
+    ForestParameters,
+    QuantileParameters,
+    check_parameters,
+    with_parameters,
+)
+from ._estimator.saving import storable
+from ._estimator.tree_arrays import TreeArrays
+from ._explain import importance, quantiles
+from ._fit.backends import grow_forest
+from ._fit.inputs import read_rows, read_training
+from ._fit.out_of_bag import score_out_of_bag
+from ._fit.pruning import Pruning, choose_alpha_oob
+from ._model.model import Model, Tree
+from ._util.arrays import Floats
+from ._util.threads import count_threads, map_threads
 from .tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 __all__ = [
@@ -79,7 +85,7 @@ class BaseForest(ForestParameters, Estimator):
         if bags and self.oob_score:
             fitted |= score_out_of_bag(model, training.rows, bags, self.oob_score, self.n_jobs)
         if bags and getattr(self, "quantiles", False):
-            store = _quantiles.index_targets(model, training.rows, bags.draw, n_threads)
+            store = quantiles.index_targets(model, training.rows, bags.draw, n_threads)
             fitted["_quantile_store"] = store
         self._set_fit(model, **fitted)
         return self
@@ -137,7 +143,7 @@ class BaseForest(ForestParameters, Estimator):
                 f"order. X has {len(rows.y)}."
             )
         n_threads = count_threads(self.n_jobs)
-        return _importance.oob_permutation_importance(
+        return importance.oob_permutation_importance(
             model, rows, bags.draw, random_state, n_threads
         )
 
@@ -238,19 +244,22 @@ class ForestRegressor(QuantileParameters, Regressor, BaseForest):
         if store is None:
             raise ValueError("predict_quantiles needs a forest fitted with quantiles=True.")
         n_threads = count_threads(self.n_jobs)
-        return _quantiles.predict_quantiles(self._fitted, store, matrix, q, n_threads)
+        return quantiles.predict_quantiles(self._fitted, store, matrix, q, n_threads)
 
 
+@storable
 @with_parameters
 class RandomForestClassifier(ForestClassifier):
     """A random forest of classification trees with exact splits."""
 
 
+@storable
 @with_parameters
 class RandomForestRegressor(ForestRegressor):
     """A random forest of regression trees with exact splits."""
 
 
+@storable
 @with_parameters
 class ExtraTreesClassifier(ForestClassifier):
     """Extremely randomised classification trees: each feature offers one random cut."""
@@ -259,6 +268,7 @@ class ExtraTreesClassifier(ForestClassifier):
     _splitter: ClassVar[str] = "random"
 
 
+@storable
 @with_parameters
 class ExtraTreesRegressor(ForestRegressor):
     """Extremely randomised regression trees: each feature offers one random cut."""

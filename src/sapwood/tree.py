@@ -14,13 +14,14 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from ._base import Classifier, Estimator, Regressor
-from ._core._watch import Stop
-from ._model import Model, Rows
-from ._nodes import Ints, Nodes, compact, expand
-from ._parameters import C45Parameters, TreeParameters, check_parameters, with_parameters
-from ._progress import progress
-from ._pruning import (
+from ._core.util.stop import Stop
+from ._data.rows import Rows
+from ._estimator.base import Classifier, Estimator, Regressor
+from ._estimator.parameters import C45Parameters, TreeParameters, check_parameters, with_parameters
+from ._estimator.saving import storable
+from ._estimator.tree_arrays import TreeArrays
+from ._fit.inputs import Training, read_rows, read_training
+from ._fit.pruning import (
     BY_VALIDATION,
     N_FOLDS,
     Pruning,
@@ -28,10 +29,12 @@ from ._pruning import (
     cost_complexity,
     pruning_path,
 )
-from ._threads import count_threads
-from ._training import Training, read_rows, read_training
-from ._tree_arrays import TreeArrays
-from .render import export_graphviz, export_svg, export_text, plot_tree
+from ._model.model import Model
+from ._model.nodes import Nodes, compact, expand
+from ._util.arrays import Ints
+from ._util.progress import progress
+from ._util.threads import count_threads
+from .export import export_graphviz, export_svg, export_text, plot_tree
 
 __all__ = [
     "C45Classifier",
@@ -186,11 +189,13 @@ class BaseTree(TreeParameters, Estimator):
         return {"text/plain": repr(self), "text/html": export_svg(self)}
 
 
+@storable
 @with_parameters
 class DecisionTreeClassifier(Classifier, BaseTree):
     """A CART classification tree with exact splits."""
 
 
+@storable
 @with_parameters
 class DecisionTreeRegressor(Regressor, BaseTree):
     """A CART regression tree with exact splits."""
@@ -212,6 +217,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     max_features: int | float | str | None = 1.0
 
 
+@storable
 @with_parameters
 class ID3Classifier(Classifier, BaseTree):
     """Quinlan's ID3: information gain, and a branch for each level."""
@@ -222,6 +228,7 @@ class ID3Classifier(Classifier, BaseTree):
     min_gain: float = 1e-6
 
 
+@storable
 @with_parameters
 class C45Classifier(C45Parameters, Classifier, BaseTree):
     """Quinlan's C4.5, release 8: gain ratio, fractional rows and pessimistic pruning.

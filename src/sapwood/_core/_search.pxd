@@ -24,7 +24,7 @@ cdef enum:
     GAP_KEY = 0
     LAST_KEY = 0x7FFFFFFF  # above every key
 
-# The next two are in the order of the names in sapwood._settings.
+# The next two are in the order of the names in sapwood._fit.settings.
 cdef enum Formula:
     SQUARES   # Gini and squared error
     LOGS      # entropy and Poisson deviance
@@ -41,7 +41,7 @@ cdef enum:
     EVERY_BRANCH = -2
 
 cdef struct Field:
-    # One feature. sapwood._table mirrors this layout for numpy.
+    # One feature. sapwood._data.ranks mirrors this layout for numpy.
     int64_t first_value  # where its distinct values start in Table.values
     uint32_t n_keys
     uint32_t n_levels    # 0 unless it is categorical
@@ -70,7 +70,7 @@ cdef struct Table:
     Lists by_column
 
 cdef struct Settings:
-    # sapwood._settings fills these in.
+    # sapwood._fit.settings fills these in.
     Formula formula
     Shape shape
     bint gain_ratio

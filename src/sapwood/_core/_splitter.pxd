@@ -1,9 +1,9 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from sapwood._core._arena cimport Arena
-from sapwood._core._kernels cimport LANES, Kernels, Lane
+from sapwood._core.util.arena cimport Arena
+from sapwood._core.split.kernels cimport LANES, Kernels, Lane
 from sapwood._core._search cimport Search, Split
-from sapwood._core._watch cimport Stop
+from sapwood._core.util.stop cimport Stop
 
 
 cdef class Splitter:

@@ -12,20 +12,20 @@ import os
 from importlib import import_module
 from importlib.util import find_spec
 
-from sapwood._core._arena cimport Arena
+from sapwood._core.util.arena cimport Arena
 from sapwood._core._criterion cimport beats, log_term, no_split, rounding
-from sapwood._core._kernels cimport LANES, Kernels
-from sapwood._core._levels cimport keep_listed, prepare_levels, search_levels
-from sapwood._core._medians cimport prepare_medians
-from sapwood._core._random cimport draw_next, random_bits
+from sapwood._core.split.kernels cimport LANES, Kernels
+from sapwood._core.split.categories cimport keep_listed, prepare_levels, search_levels
+from sapwood._core.split.medians cimport prepare_medians
+from sapwood._core.util.random cimport draw_next, random_bits
 from sapwood._core._search cimport (
     AMOUNTS, MEDIANS, MULTIWAY_SHAPE, WEIGHT, Column, Field, Search, Split, Terms, key_at,
     packed_column
 )
-from sapwood._core._sparse cimport list_sparse_features, prepare_sparse
-from sapwood._core._sweep cimport search_sorted
-from sapwood._core._vector cimport vector_level
-from sapwood._core._watch cimport Stop
+from sapwood._core.split.sparse cimport list_sparse_features, prepare_sparse
+from sapwood._core.split.sweep cimport search_sorted
+from sapwood._core.util.vector cimport vector_level
+from sapwood._core.util.stop cimport Stop
 
 
 cdef enum:
@@ -33,15 +33,15 @@ cdef enum:
 
 # The builds of the table scan that this processor runs, the fastest last.
 SCAN_BUILDS = [
-    name for name in ["_scan", "_scan_avx2", "_scan_avx512"][:1 + vector_level()]
-    if find_spec(f"sapwood._core.{name}")
+    name for name in ["scan", "scan_avx2", "scan_avx512"][:1 + vector_level()]
+    if find_spec(f"sapwood._core.split.{name}")
 ]
 cdef Kernels chosen_kernels
 
 
 def use_scan_build(name):
     global chosen_kernels
-    chosen_kernels = (<Kernels*><uintptr_t>import_module(f"sapwood._core.{name}").KERNELS)[0]
+    chosen_kernels = (<Kernels*><uintptr_t>import_module(f"sapwood._core.split.{name}").KERNELS)[0]
 
 
 use_scan_build(SCAN_BUILDS[0 if os.environ.get("SAPWOOD_PORTABLE") else len(SCAN_BUILDS) - 1])

@@ -4,8 +4,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._table import RankedTable
-from ._watch import Stop
+from sapwood._data.ranks import RankedTable
+
+from .util.stop import Stop
 
 class Subtree:
     def __len__(self) -> int: ...

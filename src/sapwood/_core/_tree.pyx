@@ -10,22 +10,22 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
-from sapwood._core._arena cimport Arena, out_of_memory
-from sapwood._core._arrays cimport address
+from sapwood._core.util.arena cimport Arena, out_of_memory
+from sapwood._core.util.arrays cimport address
 from sapwood._core._criterion cimport is_poisson, rounding
-from sapwood._core._draft cimport (
+from sapwood._core.grow.draft cimport (
     Counts, Draft, Record, count_node, empty_record, finish_tree, write_record, write_test
 )
-from sapwood._core._partition cimport (
+from sapwood._core.grow.partition cimport (
     Branch, Partition, count_split_branches, gather, partition, release
 )
-from sapwood._core._random cimport random_bits
+from sapwood._core.util.random cimport random_bits
 from sapwood._core._search cimport (
     AMOUNTS, MEDIANS, SIZE, WEIGHT, Entry, Field, Lists, Search, Split, Table
 )
 from sapwood._core._splitter cimport Splitter, has_many_levels
-from sapwood._core._summary cimport summarise
-from sapwood._core._watch cimport Stop
+from sapwood._core.split.summary cimport summarise
+from sapwood._core.util.stop cimport Stop
 
 
 cdef struct Task:
@@ -372,7 +372,7 @@ cdef Offer pop_offer(Offer* heap, Py_ssize_t n) noexcept nogil:
 
 
 cdef int read_table(table, Table* out) except -1:
-    """Point `out` into the arrays of a sapwood._table.RankedTable."""
+    """Point `out` into the arrays of a sapwood._data.ranks.RankedTable."""
     out.n_rows, out.n_features, out.row_bytes = table.n_rows, len(table.fields), table.row_bytes
     out.fields, out.values = <const Field*>address(table.fields), address(table.values)
     out.single_precision = table.values.itemsize == 4

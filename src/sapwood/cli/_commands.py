@@ -15,12 +15,12 @@ import polars as pl
 from sklearn.base import is_classifier
 
 import sapwood
+from sapwood._data.schema.schema import suggest
+from sapwood._data.targets import decide, split_outputs
+from sapwood._util.progress import progress
+from sapwood.comparison import usual_models
+from sapwood.export import export_graphviz, export_rules, export_svg, export_text
 
-from .._progress import progress
-from .._schema.schema import suggest
-from .._targets import decide, split_outputs
-from ..comparison import usual_models
-from ..render import export_graphviz, export_rules, export_svg, export_text
 from ._arguments import MODELS
 from ._console import counted, listed, say
 from ._output import (
@@ -31,7 +31,7 @@ from ._output import (
     write_table,
     write_text,
 )
-from ._tables import Training, read_for_model, read_training
+from .reading._tables import Training, read_for_model, read_training
 
 #: Seconds to wait for a Dask scheduler to answer.
 SCHEDULER_TIMEOUT = 10

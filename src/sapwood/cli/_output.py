@@ -10,9 +10,10 @@ from pathlib import Path
 
 import polars as pl
 
-from .._files import write_atomically
-from .._storage._container import MAGIC
-from ._sheet import as_text
+from sapwood._model.format.container import MAGIC
+from sapwood._util.files import write_atomically
+
+from .reading._sheet import as_text
 
 TABLE_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".parquet")
 

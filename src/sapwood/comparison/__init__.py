@@ -3,5 +3,14 @@
 from ._compare import compare, usual_models
 from ._problem import infer_task, is_row_number
 from ._result import Comparison
+from ._split_scores import SplitScores, split_scores
 
-__all__ = ["Comparison", "compare", "infer_task", "is_row_number", "usual_models"]
+__all__ = [
+    "Comparison",
+    "SplitScores",
+    "compare",
+    "infer_task",
+    "is_row_number",
+    "split_scores",
+    "usual_models",
+]

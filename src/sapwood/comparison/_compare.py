@@ -12,15 +12,16 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from tqdm import tqdm
 
-from .._schema import Schema
-from ..forest import BaseForest, RandomForestClassifier, RandomForestRegressor
-from ..tree import (
+from sapwood._data.schema import Schema
+from sapwood.forest import BaseForest, RandomForestClassifier, RandomForestRegressor
+from sapwood.tree import (
     BaseTree,
     C45Classifier,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ID3Classifier,
 )
+
 from ._problem import infer_task, is_row_number, pose, refitting
 from ._result import Comparison
 from ._trial import run_trial

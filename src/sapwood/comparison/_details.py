@@ -9,8 +9,9 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
 
-from ..forest import BaseForest
-from ..tree import BaseTree
+from sapwood.forest import BaseForest
+from sapwood.tree import BaseTree
+
 from ._problem import Problem, refitting
 from ._scores import Estimate
 from ._trial import Trial

@@ -17,10 +17,10 @@ from scipy import sparse
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
-from .._nodes import Ints
-from .._schema.frames import open_frame
-from .._targets import learn_classes, read_columns, read_numbers
-from .._training import find_target_in
+from sapwood._data.schema.frames import open_frame
+from sapwood._data.targets import learn_classes, read_columns, read_numbers
+from sapwood._fit.inputs import find_target_in
+from sapwood._util.arrays import Ints
 
 Fold = tuple[Ints, Ints]
 

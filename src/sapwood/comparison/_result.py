@@ -7,16 +7,17 @@ from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import tostring
 
-from .._files import write_atomically
-from ..render._grid import align
-from ..render._markup import tag
-from ..render._spelling import plain
+from sapwood._util.files import write_atomically
+from sapwood.export._grid import align
+from sapwood.export._markup import tag
+from sapwood.export._spelling import plain
+
 from ._details import Details, gather
 from ._problem import Problem
-from ._report import write_page
 from ._summary import cells, heading, html_table
 from ._trial import Trial
 from ._verdict import judge
+from .report._page import write_page
 
 
 class Comparison:

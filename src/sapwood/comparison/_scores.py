@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from .._nodes import Floats, Ints
+from sapwood._util.arrays import Floats, Ints
+
 from ._problem import Fold
 
 LEVEL = 0.95

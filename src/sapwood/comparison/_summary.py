@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from xml.etree.ElementTree import Element
 
-from ..render._markup import tag
-from ..render._spelling import counted, plain
+from sapwood.export._markup import tag
+from sapwood.export._spelling import counted, plain
+
 from ._problem import Problem
 from ._scores import Estimate
 from ._trial import Trial

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from .._nodes import Floats
-from .._predict import Predictor
-from ..forest import BaseForest
+from sapwood._model.prediction import Predictor
+from sapwood._util.arrays import Floats
+from sapwood.forest import BaseForest
+
 from ._problem import Fold, Problem
 from ._scores import Estimate, class_terms, estimate, log_loss_terms, regression_terms
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._nodes import Floats
+from sapwood._util.arrays import Floats
+
 from ._problem import Problem
 from ._scores import LEVEL, Gain, balanced_hits, gain
 from ._trial import Trial

@@ -1,4 +1,0 @@
-from .._schema import Matrix
-
-class Walker:
-    def __init__(self, matrix: Matrix, missing: str) -> None: ...

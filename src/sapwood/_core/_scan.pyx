@@ -1,3 +1,0 @@
-"""The table scan for any processor."""
-
-include "_scan.pxi"

@@ -1,3 +1,0 @@
-"""The table scan for processors with AVX2."""
-
-include "_scan.pxi"

@@ -1,3 +1,0 @@
-"""The table scan for processors with AVX-512."""
-
-include "_scan.pxi"

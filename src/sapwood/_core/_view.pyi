@@ -1,4 +1,0 @@
-from .._model import Tree
-
-class TreeView:
-    def __init__(self, tree: Tree, width: int) -> None: ...

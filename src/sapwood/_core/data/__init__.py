@@ -1,0 +1,1 @@
+"""Ranking columns, numbering categories and drawing rows."""

@@ -1,0 +1,1 @@
+"""The loops of importances, SHAP values and quantiles."""

@@ -1,0 +1,1 @@
+"""Dividing a node's rows among its branches, and writing nodes down."""

@@ -1,0 +1,277 @@
+"""Writing down nodes as they are grown, and laying the finished tree out as arrays."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from sapwood._core.util.arena cimport Arena
+from sapwood._core.util.arrays cimport address
+from sapwood._core.model.node cimport (
+    GAP_SHIFT, KIND_SHIFT, LEAF_TAG, LEVEL_BITS, LEVEL_LIST, MULTIWAY, THRESHOLD, Node, feature_of,
+    kind_of
+)
+from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, WEIGHT, Table, value_at
+
+
+cdef enum:
+    BATCH = 256
+
+# A Node, for numpy.
+NODE = np.dtype([("rule", "<u8"), ("test", "<u4"), ("child", "<u4")])
+# All trees share these, as making an array holds the GIL.
+EMPTY = {dtype: np.empty(0, dtype) for dtype in (np.uint32, np.float64)}
+
+
+cdef inline double* values_of(const Record* record) noexcept nogil:
+    return <double*>(record + 1)
+
+
+cdef inline uint32_t* columns_of(const Record* record) noexcept nogil:
+    return <uint32_t*>(values_of(record) + record.n_values)
+
+
+cdef Record* write_record(const Search* s, Arena arena) except NULL nogil:
+    """The statistics of the node that `s` summarises, its value held within its bounds."""
+    cdef Py_ssize_t c, n = 0, n_channels = s.n_sums - AMOUNTS
+    cdef Py_ssize_t size = (12 if s.n_classes else 8) * (n_channels + (s.monotone != NULL))
+    cdef Record* record = <Record*>arena.take(sizeof(Record) + size)
+    cdef double* values = values_of(record)
+    cdef double weight = s.total[<int>WEIGHT], second
+    cdef uint32_t* columns
+    record.weight, record.rows = weight, <float>s.total[<int>SIZE]
+    record.impurity = max(s.cost, 0.0) / (weight * s.settings.cost_unit)
+    if not s.n_classes:
+        record.n_values = <uint32_t>n_channels
+        for c in range(n_channels):
+            values[c] = min(max(s.value[c], s.lower), s.upper)
+        return record
+    if s.monotone != NULL:
+        second = s.total[s.n_sums - 1] / weight if s.class_of[n_channels - 1] == 1 else 0.0
+        second = min(max(second, s.lower), s.upper)
+        record.n_values = (second < 1) + (second > 0)
+        columns = columns_of(record)
+        values[0], columns[0] = 1 - second, 0
+        if second > 0:
+            values[record.n_values - 1], columns[record.n_values - 1] = second, 1
+        return record
+    for c in range(n_channels):
+        n += s.total[AMOUNTS + c] > 0
+    record.n_values = <uint32_t>n
+    columns, n = columns_of(record), 0
+    for c in range(n_channels):
+        if s.total[AMOUNTS + c] > 0:
+            values[n], columns[n] = s.total[AMOUNTS + c] / weight, s.class_of[c]
+            n += 1
+    return record
+
+
+cdef Record* empty_record(const Search* s, Arena arena) except NULL nogil:
+    """For the branches of this node that get no rows: they predict what it does."""
+    cdef Record* record = write_record(s, arena)
+    record.weight = record.impurity = record.rows = 0
+    return record
+
+
+cdef int write_test(
+    const Search* s, const Split* split, uint32_t below, uint32_t above, uint32_t gap_branch,
+    Draft* node, Arena arena,
+) except -1 nogil:
+    """Say in values and level codes what the split says in keys."""
+    cdef uint32_t feature = split.feature, n_levels = s.table.fields[feature].n_levels
+    cdef uint32_t* listed
+    cdef Py_ssize_t i
+    node.test = feature | gap_branch << GAP_SHIFT
+    if not n_levels and s.settings.random_cuts:
+        node.rule.threshold = split.threshold
+        if below == LAST_KEY or above == LAST_KEY:
+            node.rule.threshold = threshold_between(&s.table, feature, below, above)
+    elif not n_levels:
+        node.rule.pair.first, node.rule.pair.second = below, above
+    elif s.settings.shape == MULTIWAY_SHAPE:
+        node.test = feature | MULTIWAY << KIND_SHIFT
+        node.rule.pair.first, node.rule.pair.second = n_levels, gap_branch
+    elif value_at(&s.table, feature, s.listed[split.n_listed - 1]) < 64:
+        node.test |= LEVEL_BITS << KIND_SHIFT
+        node.rule.bits = 0
+        for i in range(split.n_listed):
+            node.rule.bits |= <uint64_t>1 << <int>value_at(&s.table, feature, s.listed[i])
+    else:
+        listed = <uint32_t*>arena.take((split.n_listed + 1) * sizeof(uint32_t))
+        listed[0] = split.n_listed
+        for i in range(split.n_listed):
+            listed[i + 1] = <uint32_t>value_at(&s.table, feature, s.listed[i])
+        node.test |= LEVEL_LIST << KIND_SHIFT
+        node.rule.bits = <uintptr_t>listed
+    return 0
+
+
+cdef inline double threshold_between(
+    const Table* table, uint32_t feature, uint32_t below, uint32_t above
+) noexcept nogil:
+    cdef double a, b, middle
+    if below == LAST_KEY or above == LAST_KEY:
+        return -INFINITY if below == LAST_KEY else INFINITY
+    a, b = value_at(table, feature, below), value_at(table, feature, above)
+    middle = a / 2 + b / 2
+    return middle if a <= middle < b else a  # neighbouring floats have none between them
+
+
+cdef inline const uint32_t* listed_levels(const Draft* node) noexcept nogil:
+    if node.test >> KIND_SHIFT & 3 == LEVEL_LIST:
+        return <const uint32_t*><uintptr_t>node.rule.bits
+    return NULL
+
+
+cdef void count_node(const Draft* node, Counts* counts) noexcept nogil:
+    """Count a node that will change no more."""
+    counts.nodes += 1
+    if not node.n_children:
+        counts.leaves += 1
+        counts.values += node.record.n_values
+        counts.impure += node.record.impurity > 0
+    elif listed_levels(node) != NULL:
+        counts.levels += listed_levels(node)[0]
+
+
+cdef struct Arrays:
+    # The fields of sapwood._model.model.Tree; NULL where one is empty.
+    Node* nodes
+    uint32_t* levels
+    double* leaf_weight
+    float* leaf_rows
+    double* leaf_impurity
+    double* values
+    uint32_t* value_start
+    uint32_t* value_column
+    double* node_stats
+
+
+cdef void* add_array(list arrays, Py_ssize_t length, dtype) except? NULL:
+    if not length:
+        arrays.append(EMPTY[dtype])
+        return NULL
+    array = np.empty(length, dtype)
+    arrays.append(array)
+    return address(array)
+
+
+cdef tuple finish_tree(const Search* s, Draft* root, Counts counts, bint with_node_stats):
+    """The fields of a Tree."""
+    cdef Py_ssize_t width = max(s.n_classes, s.n_outputs)
+    cdef bint classes = s.n_classes > 0
+    cdef list arrays = []
+    cdef Arrays out
+    if max(counts.nodes, counts.values, counts.levels) >= 1 << 31:
+        raise MemoryError("the tree has outgrown 2**31 nodes or values; limit its size")
+    out.nodes = <Node*>add_array(arrays, counts.nodes, NODE)
+    out.levels = <uint32_t*>add_array(arrays, counts.levels, np.uint32)
+    out.leaf_weight = <double*>add_array(arrays, counts.leaves, np.float64)
+    out.leaf_rows = <float*>add_array(arrays, counts.leaves, np.float32)
+    out.leaf_impurity = <double*>add_array(
+        arrays, counts.leaves if counts.impure and not classes else 0, np.float64
+    )
+    out.values = <double*>add_array(arrays, counts.values, np.float64)
+    out.value_start = <uint32_t*>add_array(arrays, (counts.leaves + 1) * classes, np.uint32)
+    out.value_column = <uint32_t*>add_array(arrays, counts.values * classes, np.uint32)
+    out.node_stats = <double*>add_array(
+        arrays, counts.nodes * (1 + width) * with_node_stats, np.float64
+    )
+    with nogil:
+        number_nodes(root, out.nodes)
+        fill_arrays(counts.nodes, width, &out)
+        if not s.settings.random_cuts:
+            write_thresholds(&s.table, out.nodes, counts.nodes)
+    return tuple(arrays)
+
+
+cdef void number_nodes(Draft* root, Node* nodes) noexcept nogil:
+    """Give each draft's children the next free numbers, depth first, whatever order they grew in.
+
+    A node's rule holds the address of its draft. Until it is visited, its `child` is the node to
+    visit after its subtree.
+    """
+    cdef uint32_t i, after, n_nodes = 1, node = 0
+    cdef const Draft* draft
+    nodes[0].rule.bits, nodes[0].child = <uintptr_t>root, 0
+    while True:
+        draft, after = <const Draft*><uintptr_t>nodes[node].rule.bits, nodes[node].child
+        if draft.n_children:
+            nodes[node].child = n_nodes
+            node = n_nodes
+            for i in range(draft.n_children):
+                nodes[n_nodes].rule.bits = <uintptr_t>(draft.children + i)
+                nodes[n_nodes].child = n_nodes + 1
+                n_nodes += 1
+            nodes[n_nodes - 1].child = after
+        else:
+            nodes[node].child = node
+            node = after
+            if node == 0:
+                return
+
+
+cdef void fill_arrays(Py_ssize_t n_nodes, Py_ssize_t width, Arrays* out) noexcept nogil:
+    cdef uint32_t j, n_leaves = 0, n_values = 0, n_levels = 0
+    cdef const uint32_t* listed
+    cdef const Draft* draft
+    cdef const Record* record
+    cdef Node* node
+    cdef Py_ssize_t i
+    for i in range(n_nodes):
+        node = &out.nodes[i]
+        draft = <const Draft*><uintptr_t>node.rule.bits
+        record = draft.record
+        if out.node_stats != NULL:
+            spread_record(record, out.value_column != NULL, out.node_stats + i * (1 + width), width)
+        if draft.n_children:
+            node.rule, node.test, listed = draft.rule, draft.test, listed_levels(draft)
+            if listed != NULL:
+                memcpy(out.levels + n_levels, listed + 1, listed[0] * sizeof(uint32_t))
+                node.rule.pair.first, node.rule.pair.second = n_levels, listed[0]
+                n_levels += listed[0]
+            continue
+        node.rule.pair.first, node.rule.pair.second, node.test = n_leaves, LEAF_TAG, 0
+        out.leaf_weight[n_leaves], out.leaf_rows[n_leaves] = record.weight, record.rows
+        if out.leaf_impurity != NULL:
+            out.leaf_impurity[n_leaves] = record.impurity
+        if out.value_column != NULL:
+            out.value_start[n_leaves] = n_values
+            node.rule.pair.second += (record.n_values == 1) * (1 + columns_of(record)[0])
+        for j in range(record.n_values):
+            out.values[n_values + j] = values_of(record)[j]
+            if out.value_column != NULL:
+                out.value_column[n_values + j] = columns_of(record)[j]
+        n_leaves, n_values = n_leaves + 1, n_values + record.n_values
+    if out.value_start != NULL:
+        out.value_start[n_leaves] = n_values
+
+
+cdef void write_thresholds(const Table* table, Node* nodes, Py_ssize_t n_nodes) noexcept nogil:
+    """Turn the keys on either side of each cut into a threshold. Their values are seldom in cache,
+    so they are fetched in batches, with no jump that could be mispredicted in between."""
+    cdef Node* batch[BATCH]
+    cdef Node* node
+    cdef Py_ssize_t start, i, n
+    for start from 0 <= start < n_nodes by BATCH:
+        n = 0
+        for i in range(start, min(start + BATCH, n_nodes)):
+            batch[n] = &nodes[i]
+            n += (nodes[i].child != i) & (kind_of(&nodes[i]) == THRESHOLD)
+        for i in range(n):
+            node = batch[i]
+            node.rule.threshold = threshold_between(
+                table, feature_of(node), node.rule.pair.first, node.rule.pair.second
+            )
+
+
+cdef void spread_record(
+    const Record* record, bint classes, double* stats, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t j
+    stats[0] = record.impurity
+    for j in range(width):
+        stats[1 + j] = 0
+    for j in range(record.n_values):
+        stats[1 + (columns_of(record)[j] if classes else j)] = values_of(record)[j]

@@ -1,0 +1,1 @@
+"""A fitted tree: its nodes, and the ways of rows through them."""

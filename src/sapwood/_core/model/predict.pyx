@@ -1,0 +1,412 @@
+"""Taking many rows through many trees.
+
+A panel of rows stays in cache while it meets each tree in turn, so each row adds up its trees in
+one order, whatever the threads. Within a tree, a tile of rows moves down together without a branch,
+so that the processor waits for many nodes at once.
+"""
+
+cimport cython
+from cpython.object cimport PyObject
+from cython cimport floating
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport uint8_t, uint32_t, uintptr_t
+
+import numpy as np
+
+from sapwood._core.model.cells cimport Cells, open_cells
+from sapwood._core.model.node cimport LEAF_TAG, Node, branch_of, choose_branch, feature_of
+from sapwood._core.model.walk cimport Walker
+from sapwood._core.util.vector cimport prefetch
+from sapwood._core.model.view cimport TreeView, add_value
+from sapwood._core.util.stop cimport Stop
+
+
+cdef enum:
+    TILE = 128
+    FEW_ROWS = 4
+    STEPS = 4            # between looks for rows that have arrived
+    NODES_PER_ROW = 32   # a panel with a row for this many nodes reads much of a tree
+    STEPS_BETWEEN_CHECKS = 1 << 22
+
+cdef struct Panel:
+    # Some rows of the matrix, as dense cells.
+    const char* cells
+    Py_ssize_t row_stride
+    Py_ssize_t column_stride
+    Py_ssize_t first_row
+    Py_ssize_t n_rows
+    bint is_single
+    bint has_gaps
+
+cdef struct Tile:
+    Py_ssize_t n
+    uint32_t row[TILE]   # within the panel
+    uint32_t node[TILE]  # where each arrives
+
+cdef struct Output:
+    # Either `sums` or `leaves` is NULL.
+    double* sums           # by row, then by column of a value
+    Py_ssize_t* leaves     # by row, then by tree
+    const uint8_t* skip    # a bit by tree, then by row; or NULL
+    Py_ssize_t skip_stride
+
+# Tags that make Cython compile one copy of the descent for each case.
+cdef struct Absent:
+    char unused
+cdef struct Present:
+    char unused
+
+ctypedef fused Levels:
+    Absent
+    Present
+
+ctypedef fused Gaps:
+    Absent
+    Present
+
+
+class InfiniteCell(Exception):
+    pass
+
+
+@cython.final
+cdef class Predictor:
+    """Many threads may use one at once."""
+
+    cdef list views
+    cdef const uintptr_t[::1] addresses
+    cdef Py_ssize_t width
+    cdef Py_ssize_t panel_bytes
+    cdef bint has_levels
+    cdef bint spreads_gaps
+    cdef str missing
+
+    def __cinit__(self, trees, Py_ssize_t width, str missing, bint has_levels):
+        cdef TreeView view
+        self.views = [TreeView(tree, width) for tree in trees]
+        self.addresses = np.array([<uintptr_t><PyObject*>view for view in self.views], np.uintp)
+        self.width, self.missing, self.has_levels = width, missing, has_levels
+        self.spreads_gaps = missing != "learn"
+        # Each panel brings every tree into cache again, so large trees call for large panels.
+        self.panel_bytes = max(1 << 19, 4 * sum([t.nodes.nbytes for t in trees]) // len(trees))
+        if self.spreads_gaps:
+            for view in self.views:
+                view.weigh()
+
+    def add_values(self, matrix, rows, double[:, ::1] sums, const uint8_t[:, ::1] skip, Stop stop):
+        """Add every tree's value for a slice of rows, unless the row's bit in `skip` is set."""
+        cdef Output out = Output(&sums[0, 0], NULL, NULL, 0)
+        if skip is not None:
+            out.skip, out.skip_stride = &skip[0, 0], skip.shape[1]
+        self.run(matrix, rows.start, rows.stop, out, stop)
+
+    def find_leaves(self, matrix, rows, Py_ssize_t[:, ::1] leaves, Stop stop):
+        """A gap that follows every branch is taken down the heaviest."""
+        self.run(matrix, rows.start, rows.stop, Output(NULL, &leaves[0, 0], NULL, 0), stop)
+
+    cdef int run(self, matrix, Py_ssize_t start, Py_ssize_t end, Output out, Stop stop) except -1:
+        cdef Py_ssize_t size, work = 0, n_columns = matrix.shape[1]
+        cdef Py_ssize_t itemsize = matrix.dtype.itemsize
+        cdef bint is_dense = isinstance(matrix, np.ndarray)
+        cdef Panel panel
+        cdef Cells stored = Cells(NULL, False, 0, 0, NULL, NULL)
+        panel.is_single = itemsize == 4
+        if is_dense:
+            size = max(self.panel_bytes // (n_columns * itemsize + 8 * self.width), <Py_ssize_t>64)
+        else:
+            # By column, so that rows which test the same feature read the same cache line.
+            size = min((1 << 21) // n_columns + 1, <Py_ssize_t>TILE, end - start)
+            cells = np.zeros((size, n_columns), matrix.dtype, order="F")
+            _alive = open_cells(&stored, matrix)
+            point_at(&panel, cells)
+            panel.has_gaps = check_cells(
+                matrix.data[stored.row_start[start] : stored.row_start[end], None]
+            )
+        for first in range(start, end, size):
+            stop.check()
+            panel.first_row, panel.n_rows = first, min(size, end - first)
+            if is_dense:
+                cells = matrix[first : first + panel.n_rows]
+                panel.has_gaps = check_cells(cells)
+                point_at(&panel, cells)
+            else:
+                with nogil:
+                    move_panel(&panel, &stored, start, size)
+            if panel.has_gaps and self.spreads_gaps and out.sums != NULL:
+                self.spread(Walker(cells, self.missing), &panel, out, stop)
+            elif panel.n_rows <= FEW_ROWS and out.sums != NULL and out.skip == NULL:
+                with nogil:
+                    self.walk_few(&panel, out.sums)
+            else:
+                with nogil:
+                    self.walk(&panel, out, &work, stop)
+        return 0
+
+    cdef int walk(
+        self, const Panel* panel, Output out, Py_ssize_t* work, Stop stop
+    ) except -1 nogil:
+        cdef Py_ssize_t t, i, start, n_trees = self.addresses.shape[0]
+        cdef PyObject* tree
+        cdef Tile tile
+        for t in range(n_trees):
+            tree, start = <PyObject*>self.addresses[t], 0
+            if panel.n_rows * NODES_PER_ROW > (<TreeView>tree).n_nodes:
+                bring_into_cache(<TreeView>tree)
+            while start < panel.n_rows:
+                start = fill_tile(&tile, panel, start, &out, t)
+                if panel.is_single:
+                    work[0] += send_down(
+                        <const float*>panel.cells, <TreeView>tree, panel, &tile, self.has_levels
+                    )
+                else:
+                    work[0] += send_down(
+                        <const double*>panel.cells, <TreeView>tree, panel, &tile, self.has_levels
+                    )
+                if out.sums != NULL:
+                    add_tile(<TreeView>tree, &tile, out.sums + panel.first_row * self.width)
+                else:
+                    for i in range(tile.n):
+                        out.leaves[(panel.first_row + tile.row[i]) * n_trees + t] = tile.node[i]
+                if work[0] > STEPS_BETWEEN_CHECKS:
+                    work[0] = 0
+                    stop.check()
+        return 0
+
+    cdef void walk_few(self, const Panel* panel, double* sums) noexcept nogil:
+        """Too few rows to fill a tile: each goes down a tile of trees at once instead."""
+        cdef Py_ssize_t row, first, t, n, n_trees = self.addresses.shape[0]
+        cdef PyObject** trees
+        cdef uint32_t node[TILE]
+        for row in range(panel.n_rows):
+            for first from 0 <= first < n_trees by TILE:
+                trees = <PyObject**>&self.addresses[first]
+                n = min(<Py_ssize_t>TILE, n_trees - first)
+                descend_trees(trees, n, panel, row, node)
+                for t in range(n):
+                    add_value(
+                        <TreeView>trees[t], (<TreeView>trees[t]).nodes[node[t]].rule.pair.first, 1,
+                        sums + (panel.first_row + row) * self.width,
+                    )
+
+    cdef int spread(self, Walker walker, const Panel* panel, Output out, Stop stop) except -1:
+        """Row by row, where a gap follows every branch."""
+        cdef Py_ssize_t t, row, i, work = 0
+        cdef TreeView tree
+        for t, tree in enumerate(self.views):
+            walker.enter(tree)
+            with nogil:
+                for row in range(panel.n_rows):
+                    if is_skipped(&out, t, panel.first_row + row):
+                        continue
+                    walker.walk(0, row, row, -1)
+                    for i in range(walker.n_reached):
+                        add_value(
+                            tree, tree.nodes[walker.reached[i]].rule.pair.first, walker.share[i],
+                            out.sums + (panel.first_row + row) * self.width,
+                        )
+                    work += walker.n_trail
+                    if work > STEPS_BETWEEN_CHECKS // 8:
+                        work = 0
+                        stop.check()
+        return 0
+
+
+cdef int point_at(Panel* panel, cells) except -1:
+    cdef const float[:, :] singles
+    cdef const double[:, :] doubles
+    if panel.is_single:
+        singles = cells
+        panel.cells = <const char*>&singles[0, 0]
+    else:
+        doubles = cells
+        panel.cells = <const char*>&doubles[0, 0]
+    panel.row_stride, panel.column_stride = cells.strides
+    return 0
+
+
+cdef void move_panel(
+    const Panel* panel, const Cells* stored, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    """Write a panel's sparse rows, each in place of the row `size` before it, if there was one."""
+    cdef Py_ssize_t i, row
+    for i in range(panel.n_rows):
+        row = panel.first_row + i
+        if row - size >= start:
+            write_row(panel, i, stored, row - size, False)
+        write_row(panel, i, stored, row, True)
+
+
+cdef inline void write_row(
+    const Panel* panel, Py_ssize_t place, const Cells* stored, Py_ssize_t row, bint values
+) noexcept nogil:
+    """Write a row's stored values, or zeros over them."""
+    cdef char* cell
+    cdef Py_ssize_t j
+    for j in range(stored.row_start[row], stored.row_start[row + 1]):
+        cell = <char*>panel.cells + place * panel.row_stride
+        cell += stored.column[j] * panel.column_stride
+        if panel.is_single:
+            (<float*>cell)[0] = (<const float*>stored.data)[j] if values else 0
+        else:
+            (<double*>cell)[0] = (<const double*>stored.data)[j] if values else 0
+
+
+cdef bint check_cells(cells) except -1:
+    """Refuse infinity, and return whether there is a gap."""
+    if abs(cells.strides[0]) < abs(cells.strides[1]) or cells.shape[1] == 1:
+        cells = cells.T
+    cdef int found = find_odd[float](cells) if cells.itemsize == 4 else find_odd[double](cells)
+    if found & 2:
+        raise InfiniteCell
+    return found
+
+
+cdef int find_odd(const floating[:, :] cells) noexcept:
+    """1 for a gap, plus 2 for infinity."""
+    cdef Py_ssize_t i, j
+    cdef const floating* line
+    cdef int found = 0
+    with nogil:
+        for i in range(cells.shape[0] if cells.shape[1] else 0):
+            if cells.strides[1] == sizeof(floating):  # as a pointer, the loop is vectorised
+                line = &cells[i, 0]
+                for j in range(cells.shape[1]):
+                    found |= oddity(line[j])
+            else:
+                for j in range(cells.shape[1]):
+                    found |= oddity(cells[i, j])
+    return found
+
+
+cdef inline int oddity(floating x) noexcept nogil:
+    return (x != x) | (fabs(x) == INFINITY) << 1
+
+
+cdef inline void bring_into_cache(TreeView tree) noexcept nogil:
+    """Reading a whole tree in order is much quicker than missing the cache at a part of it."""
+    cdef Py_ssize_t node
+    for node in range(0, tree.n_nodes, 4):
+        prefetch(tree.nodes + node)
+
+
+cdef inline bint is_skipped(const Output* out, Py_ssize_t tree, Py_ssize_t row) noexcept nogil:
+    return out.skip != NULL and out.skip[tree * out.skip_stride + (row >> 3)] >> (row & 7) & 1
+
+
+cdef inline Py_ssize_t fill_tile(
+    Tile* tile, const Panel* panel, Py_ssize_t row, const Output* out, Py_ssize_t tree
+) noexcept nogil:
+    """Take rows from this one on, and return the first that is left."""
+    cdef Py_ssize_t i, n = 0
+    if out.skip == NULL:
+        tile.n = min(<Py_ssize_t>TILE, panel.n_rows - row)
+        for i in range(tile.n):
+            tile.row[i] = <uint32_t>(row + i)
+        return row + tile.n
+    while n < TILE and row < panel.n_rows:
+        tile.row[n] = <uint32_t>row
+        n += not is_skipped(out, tree, panel.first_row + row)
+        row += 1
+    tile.n = n
+    return row
+
+
+cdef inline Py_ssize_t send_down(
+    const floating* cells, TreeView tree, const Panel* panel, Tile* tile, bint has_levels
+) noexcept nogil:
+    if has_levels and panel.has_gaps:
+        return descend(<Present*>NULL, <Present*>NULL, cells, tree, panel, tile)
+    if has_levels:
+        return descend(<Present*>NULL, <Absent*>NULL, cells, tree, panel, tile)
+    if panel.has_gaps:
+        return descend(<Absent*>NULL, <Present*>NULL, cells, tree, panel, tile)
+    return descend(<Absent*>NULL, <Absent*>NULL, cells, tree, panel, tile)
+
+
+cdef inline uint32_t step(
+    const Levels* with_levels, const Gaps* with_gaps, const Node* node, const uint32_t* levels,
+    const floating* row, Py_ssize_t stride,
+) noexcept nogil:
+    cdef double x = row[feature_of(node) * stride]
+    return node.child + choose_branch(node, levels, x, Levels is Present, Gaps is Present)
+
+
+cdef Py_ssize_t descend(
+    const Levels* with_levels, const Gaps* with_gaps, const floating* cells, TreeView tree,
+    const Panel* panel, Tile* tile,
+) noexcept nogil:
+    """Find the leaf of each row of the tile. Return the number of steps taken."""
+    cdef const Node* nodes = tree.nodes
+    cdef const uint32_t* levels = tree.levels
+    cdef Py_ssize_t stride = panel.column_stride // <Py_ssize_t>sizeof(floating)
+    cdef Py_ssize_t i, n_left, n = tile.n, n_steps = 0
+    # The rows still on their way.
+    cdef const floating* row[TILE]
+    cdef uint32_t place[TILE]
+    cdef uint32_t node[TILE]
+    cdef uint32_t before, after
+    for i in range(n):
+        row[i] = <const floating*>(<const char*>cells + tile.row[i] * panel.row_stride)
+        place[i], node[i] = <uint32_t>i, 0
+    while n > 2:
+        for _ in range(STEPS - 1):
+            for i in range(n):
+                node[i] = step(with_levels, with_gaps, nodes + node[i], levels, row[i], stride)
+        n_steps += n * STEPS
+        n_left = 0
+        for i in range(n):
+            before = node[i]
+            after = step(with_levels, with_gaps, nodes + before, levels, row[i], stride)
+            prefetch(nodes + after)
+            tile.node[place[i]] = node[n_left] = after
+            row[n_left], place[n_left] = row[i], place[i]
+            n_left += after != before
+        n = n_left
+    for i in range(n):
+        after = node[i]
+        while nodes[after].child != after:
+            after = step(with_levels, with_gaps, nodes + after, levels, row[i], stride)
+            n_steps += 1
+        tile.node[place[i]] = after
+    return n_steps
+
+
+cdef void descend_trees(
+    PyObject** trees, Py_ssize_t n, const Panel* panel, Py_ssize_t row, uint32_t* node
+) noexcept nogil:
+    """Find one row's leaf in each of n trees."""
+    cdef const char* cell
+    cdef const Node* at
+    cdef uint32_t walking[TILE]
+    cdef uint32_t t, before
+    cdef Py_ssize_t i, n_left
+    cdef double x
+    for i in range(n):
+        walking[i], node[i] = <uint32_t>i, 0
+    while n:
+        n_left = 0
+        for i in range(n):
+            t = walking[n_left] = walking[i]
+            before = node[t]
+            at = (<TreeView>trees[t]).nodes + before
+            cell = panel.cells + row * panel.row_stride + feature_of(at) * panel.column_stride
+            x = (<const float*>cell)[0] if panel.is_single else (<const double*>cell)[0]
+            node[t] = at.child + branch_of(at, (<TreeView>trees[t]).levels, x)
+            prefetch((<TreeView>trees[t]).nodes + node[t])
+            n_left += node[t] != before
+        n = n_left
+
+
+cdef inline void add_tile(TreeView tree, const Tile* tile, double* sums) noexcept nogil:
+    cdef const Node* leaf
+    cdef Py_ssize_t i, width = tree.width
+    if tree.value_start == NULL and width == 1:
+        for i in range(tile.n):
+            sums[tile.row[i]] += tree.values[tree.nodes[tile.node[i]].rule.pair.first]
+        return
+    for i in range(tile.n):
+        leaf = tree.nodes + tile.node[i]
+        if leaf.rule.pair.second > LEAF_TAG:
+            sums[tile.row[i] * width + leaf.rule.pair.second - LEAF_TAG - 1] += 1
+        else:
+            add_value(tree, leaf.rule.pair.first, 1, sums + tile.row[i] * width)

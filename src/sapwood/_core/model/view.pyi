@@ -1,0 +1,4 @@
+from sapwood._model.model import Tree
+
+class TreeView:
+    def __init__(self, tree: Tree, width: int) -> None: ...

@@ -1,0 +1,1 @@
+"""The pruning rules that must send rows down a tree."""

@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .rows import Routes
+
+def find_alphas(
+    parent: NDArray[np.int64], gain: NDArray[np.float64], n_children: NDArray[np.int64]
+) -> NDArray[np.float64]: ...
+
+class Sweep:
+    def __init__(self, tree: Routes, leaf_from: NDArray[np.int64], n_steps: int) -> None: ...
+    def add_predictions(self, rows: NDArray[np.int64], totals: NDArray[np.float64]) -> None: ...
+    def sum_losses(self, rows: NDArray[np.int64], unit: float) -> NDArray[np.float64]: ...

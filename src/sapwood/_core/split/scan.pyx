@@ -1,0 +1,3 @@
+"""The table scan for any processor."""
+
+include "scan.pxi"

@@ -1,0 +1,3 @@
+"""The table scan for processors with AVX2."""
+
+include "scan.pxi"

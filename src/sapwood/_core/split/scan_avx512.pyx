@@ -1,0 +1,3 @@
+"""The table scan for processors with AVX-512."""
+
+include "scan.pxi"

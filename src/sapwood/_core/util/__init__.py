@@ -1,0 +1,1 @@
+"""Memory, sorting, random numbers, vectors, and stopping on Ctrl-C."""

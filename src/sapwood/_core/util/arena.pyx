@@ -1,0 +1,56 @@
+"""Memory that is handed out in pieces which never move, and freed all at once."""
+
+cimport cython
+from libc.stdint cimport uintptr_t
+from libc.string cimport memset
+
+import numpy as np
+
+from sapwood._core.util.arrays cimport address
+
+
+cdef enum:
+    CACHE_LINE = 64
+    BLOCK_SIZE = 1 << 17
+
+
+cdef int out_of_memory() except -1 nogil:
+    with gil:
+        raise MemoryError("not enough memory to grow this tree")
+
+
+@cython.final
+cdef class Arena:
+    def __cinit__(self):
+        self.blocks, self.current = [], &self.head
+
+    cdef void* take(self, Py_ssize_t size) except NULL nogil:
+        """Uninitialised bytes, aligned to a cache line if their number is a multiple of one."""
+        cdef Py_ssize_t skip = 0 if size % CACHE_LINE else -<uintptr_t>self.free % CACHE_LINE
+        size = (size + 7) // 8 * 8
+        if skip + size >= self.room:
+            self.open_block(size)
+            skip = 0
+        self.free += skip + size
+        self.room -= skip + size
+        return self.free - size
+
+    cdef void* take_zeros(self, Py_ssize_t size) except NULL nogil:
+        return memset(self.take(size), 0, size)
+
+    cdef int open_block(self, Py_ssize_t size) except -1 nogil:
+        """Move on to the next block, which is made first if there is none as large as `size`."""
+        cdef Block* block = self.current.next
+        if block == NULL or block.size < size:
+            with gil:  # numpy asks for huge pages where they help
+                size = max(size, <Py_ssize_t>BLOCK_SIZE)
+                self.blocks.append(np.empty(sizeof(Block) + CACHE_LINE + size, np.uint8))
+                block = <Block*>address(self.blocks[len(self.blocks) - 1])
+            block.size, block.next, self.current.next = size, self.current.next, block
+        self.current, self.room = block, block.size
+        self.free = <char*>(block + 1) + -<uintptr_t>(block + 1) % CACHE_LINE
+        return 0
+
+    cdef void rewind(self) noexcept nogil:
+        """Take every piece back, and keep the memory for the next ones."""
+        self.current, self.room = &self.head, 0

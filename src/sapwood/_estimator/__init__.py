@@ -1,0 +1,1 @@
+"""scikit-learn's protocol: the parameters, the fitted attributes, and saving them."""

@@ -1,0 +1,236 @@
+"""What all estimators do with a fitted model: predict, explain, save."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED
+
+from sapwood._data.ranks import refuse_infinity
+from sapwood._data.schema import Matrix
+from sapwood._data.targets import decide, split_outputs
+from sapwood._explain import importance, shap
+from sapwood._fit.growth import Nursery
+from sapwood._fit.inputs import Training
+from sapwood._fit.pruning import Pruning
+from sapwood._fit.settings import growth_settings, read_monotone
+from sapwood._model.model import Model
+from sapwood._model.prediction import Predictor
+from sapwood._util.arrays import Floats
+from sapwood._util.files import write_atomically
+from sapwood._util.threads import count_threads
+
+from . import saving
+from .attributes import is_saved
+from .parameters import ClassParameters, GrowthParameters, with_parameters
+
+Value = TypeVar("Value")
+
+
+def _assignable(read: Callable[[Any], Any]) -> Any:
+    """A property that scikit-learn's `validate_data` may set, as subclasses have it do."""
+    name = read.__name__
+    return property(
+        lambda self: vars(self)[name] if name in vars(self) else read(self),
+        lambda self, value: vars(self).update({name: value}),
+        lambda self: vars(self).pop(name, None),
+    )
+
+
+@with_parameters
+class Estimator(MultiOutputMixin, GrowthParameters):
+    """One or more trees. `fit` sets every fitted attribute in one last step, or none."""
+
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return saving.to_state(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        saving.from_state(self, state)
+
+    @property
+    def _fitted(self) -> Model:
+        try:
+            return vars(self)["_model"]  # type: ignore[no-any-return]
+        except KeyError:
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} is not fitted yet. Call `fit` first.") from None
+
+    def _set_fit(self, model: Model, **attributes: Any) -> None:
+        """Replace an earlier fit."""
+        kept = {
+            name: value
+            for name, value in vars(self).items()
+            if not (is_saved(name) or name in ("n_features_in_", "feature_names_in_"))
+        }
+        self.__dict__ = kept | attributes | {"_model": model, "_cache": {}}
+
+    def _cached(self, make: Callable[[Model], Value]) -> Value:
+        """`make(model)`, which is called once for each fit."""
+        self._fitted  # noqa: B018
+        state = self.__dict__  # A fit on another thread replaces this dict, and never alters it.
+        cache = state.setdefault("_cache", {})
+        if make not in cache:
+            cache[make] = make(state["_model"])
+        return cache[make]  # type: ignore[no-any-return]
+
+    @property
+    def _choices(self) -> dict[str, Any]:
+        """The fitted attributes that a model made from this one's trees takes over."""
+        return {k: v for k, v in vars(self).items() if k in ("ccp_alpha_", "max_features_")}
+
+    def _draw_seeds(self, count: int) -> list[int]:
+        random = check_random_state(self.random_state)
+        return list(random.randint(2**32, size=count, dtype=np.int64).tolist())
+
+    @property
+    def _penalty(self) -> float:
+        """Pruning cannot undo a root that won by noise, so a tuned tree must avoid one."""
+        if not isinstance(self.categorical_penalty, str):
+            return self.categorical_penalty
+        return float(isinstance(self.ccp_alpha, str) and self.categorical_split == "subset")
+
+    def _open_nursery(self, training: Training, **rules: bool) -> Nursery:
+        schema, target, rows = training.schema, training.target, training.rows
+        n_rows = int(np.count_nonzero(rows.weight))
+        settings = growth_settings(
+            self, target, n_rows, len(schema.columns), level_penalty=self._penalty, **rules
+        )
+        return Nursery(
+            schema,
+            target,
+            rows,
+            settings,
+            read_monotone(self, schema, target),
+            Pruning.of(self, target, training.validation),
+            count_threads(self.n_jobs),
+        )
+
+    def _encode(self, X: Any) -> Matrix:
+        """X for the code that does not look for infinity itself."""
+        matrix = self._fitted.schema.encode(X)
+        refuse_infinity(matrix, self._fitted.schema)
+        return matrix
+
+    def _mean(self, X: Any) -> Floats:
+        predictor = self._cached(Predictor)
+        return predictor.mean(predictor.model.schema.encode(X), self.n_jobs)
+
+    def _leaves(self, X: Any) -> NDArray[np.intp]:
+        predictor = self._cached(Predictor)
+        return predictor.leaves(predictor.model.schema.encode(X), self.n_jobs)
+
+    def _by_output(self, values: Floats) -> Any:
+        """Values, along the last axis, in the shape that users expect."""
+        raise NotImplementedError
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """The class or number for each row of X: a table, or one row as a dict.
+
+        `check_input` is accepted as in scikit-learn. Input is always checked.
+        """
+        return decide(self._fitted.target, self._mean(X))
+
+    def shap_values(self, X: Any) -> Any:
+        """Each feature's part in each prediction, by exact path-dependent TreeSHAP.
+
+        The shape is (rows, features), with a last axis for classes or for several outputs. With
+        `expected_value_`, a row's values add up to its prediction or its probabilities.
+        """
+        values = shap.shap_values(self._fitted, self._encode(X), count_threads(self.n_jobs))
+        return self._by_output(values)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file for `sapwood.load`. If that fails, an older file is left whole."""
+        self._fitted  # noqa: B018
+        write_atomically(path, saving.dumps(self))
+
+    @property
+    def expected_value_(self) -> Any:
+        """The prediction when no feature is known, which `shap_values` start from."""
+        return self._by_output(self._cached(shap.expected_value).copy())
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the fall in impurity."""
+        return self._cached(importance.impurity_importances).copy()
+
+    @_assignable
+    def n_features_in_(self) -> int:
+        return len(self._fitted.schema.columns)
+
+    @_assignable
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self._fitted.schema.named:
+            raise AttributeError("The training table had no column names.")
+        return np.array(self._fitted.schema.names, object)
+
+    @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Which features are categories, or None if none is."""
+        mask = self._fitted.schema.n_levels > 0
+        return mask if mask.any() else None
+
+    @property
+    def n_outputs_(self) -> int:
+        return self._fitted.target.n_outputs
+
+
+@with_parameters
+class Classifier(ClassifierMixin, ClassParameters, Estimator):
+    """An estimator of classes. With several outputs, what is per class comes as a list."""
+
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _by_output(self, values: Floats) -> Any:
+        return _unwrap(split_outputs(self._fitted.target, values))
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """The probability of each of `classes_` for each row of X."""
+        return self._by_output(self._mean(X))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return self._by_output(np.log(self._mean(X)))
+
+    @property
+    def classes_(self) -> Any:
+        return _unwrap(list(self._fitted.target.classes))
+
+    @property
+    def n_classes_(self) -> Any:
+        return _unwrap([len(labels) for labels in self._fitted.target.classes])
+
+
+@with_parameters
+class Regressor(RegressorMixin, Estimator):
+    """An estimator of numbers."""
+
+    def _by_output(self, values: Floats) -> Any:
+        return values[..., 0][()] if values.shape[-1] == 1 else values
+
+
+def _unwrap(per_output: list[Any]) -> Any:
+    return per_output[0] if len(per_output) == 1 else per_output

@@ -1,0 +1,106 @@
+"""Which features a model relies on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Bunch, check_random_state
+
+from sapwood._core.explain.importance import add_gains, add_stated_gains
+from sapwood._core.explain.permutation import add_losses
+from sapwood._core.model.view import TreeView
+from sapwood._core.model.walk import Walker
+from sapwood._core.util.stop import Stop
+from sapwood._util.threads import map_threads
+
+from .quantiles import training_visits
+
+if TYPE_CHECKING:
+    from sapwood._data.rows import Rows
+    from sapwood._data.schema import Matrix
+    from sapwood._model.model import Model
+    from sapwood._util.arrays import Floats, Ints
+
+
+def impurity_importances(model: Model) -> Floats:
+    """Each feature's share of a tree's fall in impurity, averaged over the trees that have one."""
+    target = model.target
+    total = np.zeros(len(model.schema.columns))
+    for tree in model.trees:
+        view, gains = TreeView(tree, target.width), np.zeros_like(total)
+        if tree.node_stats.size:
+            add_stated_gains(view, tree.node_stats[:: 1 + target.width], gains)
+        else:
+            add_gains(view, target.impurity in ("entropy", "poisson"), gains)
+        total += _shares(np.maximum(gains, 0.0))
+    return _shares(total)
+
+
+def _shares(parts: Floats) -> Floats:
+    return parts / (parts.sum() or 1.0)
+
+
+def oob_permutation_importance(
+    model: Model,
+    rows: Rows,
+    draw: Callable[[int], NDArray[np.uint32]],
+    random_state: int | np.random.RandomState | None,
+    n_threads: int,
+) -> Bunch:
+    """`shuffling_importance`, if the rows are those that the forest was grown on."""
+    _check_training_rows(model, rows.matrix, np.flatnonzero(draw(0)))
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    return shuffling_importance(model, rows, draw, seed, n_threads)
+
+
+def _check_training_rows(model: Model, matrix: Matrix, drawn: Ints) -> None:
+    """The rows that the first tree drew must fill its leaves as they did in training.
+
+    In another order, rows that a tree has learnt would pass as out of bag. Only large leaves can
+    hide that from this check, and they have learnt little about any one row.
+    """
+    tree = model.trees[0]
+    _, leaf, share = training_visits(model, tree, matrix, drawn, Stop())
+    held = np.bincount(leaf, share, len(tree.leaf_rows))
+    if np.abs(held - tree.leaf_rows).sum() > 0.05 * len(drawn):
+        raise ValueError(
+            "These rows do not reach the leaves that the training rows did. Pass the rows that "
+            "the forest was fitted on, in their order."
+        )
+
+
+def shuffling_importance(
+    model: Model, rows: Rows, draw: Callable[[int], NDArray[np.uint32]], seed: int, n_threads: int
+) -> Bunch:
+    """The rise in each tree's out-of-bag loss when a feature is shuffled, averaged over trees.
+
+    The loss is the share of wrong classes or the mean squared error. One shuffle per tree serves
+    all features, as each is shuffled on its own.
+    """
+    n_classes = np.array([len(labels) for labels in model.target.classes], np.int64)
+
+    def measure(index: int, stop: Stop) -> Floats | None:
+        unseen = np.flatnonzero((draw(index) == 0) & (rows.weight > 0))
+        if not unseen.size:
+            return None
+        donors = np.random.default_rng([seed, index]).permutation(unseen)
+        y, weight = np.ascontiguousarray(rows.y[unseen], np.float64), rows.weight[unseen]
+        walker = Walker(rows.matrix, model.missing)
+        view = TreeView(model.trees[index], model.target.width)
+        rises = np.zeros(len(model.schema.columns))
+        add_losses(walker, view, unseen, donors, y, weight / weight.sum(), n_classes, rises, stop)
+        return rises / model.target.n_outputs
+
+    measured = map_threads(measure, range(len(model.trees)), n_threads)
+    rises = np.array([found for found in measured if found is not None])
+    if not len(rises):
+        raise ValueError(
+            "No tree has out-of-bag rows. Fit with bootstrap=True, or with max_samples under the "
+            "number of rows."
+        )
+    mean, n = rises.mean(axis=0), len(rises)
+    spread = np.hypot.reduce(rises - mean)  # Squares of squared errors could overflow or vanish.
+    return Bunch(importances_mean=mean, importances_se=spread / ((n * (n - 1)) ** 0.5 or np.nan))

@@ -1,0 +1,118 @@
+"""Spreading a forest's trees over the workers of joblib's active back end."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+
+from sapwood._core.util.stop import Stop
+from sapwood._data.sampling import Sampling
+from sapwood._model.model import Tree
+from sapwood._util.progress import progress
+from sapwood._util.threads import (
+    count_threads,
+    even_slices,
+    is_cluster,
+    starting_threads,
+    stream_threads,
+)
+
+from .growth import Nursery
+
+# Work is counted in cells read at the roots. joblib looks for results every 10 ms, which would
+# show in a fit of less than the second figure, so threads are then run directly.
+WORK_PER_BATCH = 200_000
+WORK_WORTH_JOBLIB = 100_000_000
+#: Small batches keep unequal machines busy, and little is lost with a worker.
+BATCHES_PER_CLUSTER_THREAD = 4
+
+#: From seeds to trees. It holds the table.
+Grow = Callable[[list[int], Stop], list[Tree]]
+Batches = Generator[list[Tree], None, None]
+
+
+def grow_forest(
+    nursery: Nursery,
+    seeds: list[int],
+    sampling: Sampling,
+    balanced: bool,
+    n_jobs: int | None,
+    verbose: bool,
+) -> list[Tree]:
+    """A tree for each seed, in order. If `balanced`, the classes weigh the same in each one."""
+    grow = partial(_grow_drawn, nursery, sampling, balanced)
+    backend, _ = get_active_backend(prefer="threads")
+    if is_cluster(backend) and n_jobs != 1:
+        batches = _on_cluster(grow, seeds, backend)
+    else:
+        work = len(seeds) * nursery.table.n_rows * max(nursery.settings["max_features"], 8)
+        batches = _on_this_machine(grow, seeds, backend, count_threads(n_jobs), work)
+    trees: list[Tree] = []
+    with closing(batches), progress(verbose, "Growing", len(seeds), "trees") as advance:
+        for batch in batches:
+            trees += batch
+            advance(len(batch))
+    return trees
+
+
+def _grow_drawn(
+    nursery: Nursery, sampling: Sampling, balanced: bool, seeds: list[int], stop: Stop
+) -> list[Tree]:
+    return nursery.grow_drawn(seeds, sampling, balanced, stop)
+
+
+def _split(seeds: list[int], n_batches: int) -> list[list[int]]:
+    return [seeds[part] for part in even_slices(len(seeds), n_batches)]
+
+
+def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, work: int) -> Batches:
+    on_threads = n_jobs == 1 or getattr(backend, "supports_sharedmem", False)
+    if on_threads and work < WORK_PER_BATCH:
+        n_jobs = 1  # Threads would spend longer on waiting for the GIL than on such small trees.
+    # A process is sent the table with each batch, so it gets only one.
+    batches = _split(seeds, max(work // WORK_PER_BATCH, n_jobs) if on_threads else n_jobs)
+    if n_jobs == 1 or (on_threads and work < WORK_WORTH_JOBLIB):
+        yield from stream_threads(grow, batches, n_jobs)
+    else:
+        stop, form = Stop(), "generator" if backend.supports_return_generator else "list"
+        parallel = Parallel(n_jobs, prefer="threads", return_as=form, batch_size=1)
+        try:
+            with starting_threads(n_jobs):
+                yield from parallel(delayed(grow)(batch, stop) for batch in batches)
+        finally:
+            stop.set()
+
+
+def _on_cluster(grow: Grow, seeds: list[int], backend: Any) -> Batches:
+    """The table is the result of a task, which Dask copies once to each worker that needs it.
+
+    joblib would scatter it instead, and scattered data is lost with the workers that hold it.
+    """
+    client, options = backend.client, backend.submit_kwargs | {"pure": False}
+    batches = _split(seeds, BATCHES_PER_CLUSTER_THREAD * backend.effective_n_jobs(-1))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(_hold_table, grow, **options)
+    futures = client.map(_grow_batch, batches, grow=shared, **options)
+    try:
+        # If this fit is itself a task, it gives up its thread while it waits.
+        with backend.retrieval_context():
+            while futures:
+                yield futures[0].result()
+                del futures[0]  # The cluster may now forget these trees.
+    finally:
+        client.cancel([shared, *futures])
+
+
+def _hold_table(grow: Grow) -> Grow:
+    return grow
+
+
+def _grow_batch(seeds: list[int], grow: Grow) -> list[Tree]:
+    return grow(seeds, Stop())

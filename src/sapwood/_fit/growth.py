@@ -1,0 +1,137 @@
+"""Growing pruned trees on one ranked table."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from concurrent.futures import FIRST_COMPLETED, wait
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood._core._tree import Grower, Subtree
+from sapwood._core.util.stop import Stop
+from sapwood._data.ranks import rank_table, refuse_infinity
+from sapwood._data.rows import Rows
+from sapwood._data.sampling import Sampling
+from sapwood._data.schema import Schema
+from sapwood._data.targets import Target, balancing_factors, bound_weights
+from sapwood._model.model import Tree
+from sapwood._util.arrays import realign
+from sapwood._util.threads import thread_pool
+
+from .pruning import Pruning
+
+#: One tree is shared among threads only if it has this many cells to read.
+CELLS_WORTH_SHARING = 50_000
+
+
+class Nursery:
+    """All that it takes to grow a tree from its seed. Threads share it; processes get a copy."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        target: Target,
+        rows: Rows,
+        settings: dict[str, Any],
+        monotone: NDArray[np.int8] | None,
+        pruning: Pruning,
+        n_threads: int,
+    ) -> None:
+        # Rows without weight are left out before ranking, so that they leave no trace.
+        self.kept: NDArray[Any] | slice = slice(None)
+        if not rows.weight.all():
+            refuse_infinity(rows.matrix, schema)
+            self.kept = np.flatnonzero(rows.weight)
+            rows = rows.take(self.kept)
+        self.table = rank_table(rows.matrix, schema, n_threads)
+        self.rows = rows if pruning.raising else replace(rows, matrix=None)
+        self.settings, self.monotone, self.pruning = settings, monotone, pruning
+        self.labels = self.targets = None
+        self.n_classes = target.width if target.classes else 0
+        if target.classes:
+            sizes = np.array([len(labels) for labels in target.classes], np.int32)
+            self.labels = rows.y + (np.cumsum(sizes, dtype=np.int32) - sizes)
+            order = np.argsort(rows.y[:, 0].astype(np.uint16), kind="stable")
+        else:
+            self.targets, order = rows.y, np.arange(len(rows.y))
+        self.order = order.astype(np.uint32)
+        self._growers: dict[int, tuple[Stop, Grower]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_growers": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(realign(state))
+
+    def _new_grower(self, stop: Stop) -> Grower:
+        return Grower(
+            self.table,
+            self.settings,
+            self.labels,
+            self.targets,
+            self.n_classes,
+            self.monotone,
+            stop,
+        )
+
+    def grow_drawn(
+        self, seeds: Iterable[int], sampling: Sampling, balanced: bool, stop: Stop
+    ) -> list[Tree]:
+        """Trees of a forest. If `balanced`, the classes weigh the same in each one's rows."""
+        return [self.grow(seed, stop, sampling.draw(seed), balanced) for seed in seeds]
+
+    def grow(
+        self, seed: int, stop: Stop, draws: NDArray[np.uint32] | None = None, balanced: bool = False
+    ) -> Tree:
+        """One tree on this thread. `draws` counts how often it takes each row."""
+        weight = self.rows.weight
+        if draws is not None:
+            draws = draws[self.kept]
+            if balanced:
+                weight = bound_weights(weight * balancing_factors(self.rows.y, weight * draws))
+        # A thread keeps its grower, and so its memory, for as long as it serves one call.
+        thread = threading.get_ident()
+        owner, grower = self._growers.pop(thread, (None, None))
+        if grower is None or owner is not stop:
+            grower = self._new_grower(stop)
+        grower.grow(grower.plant(self.order, weight, draws, seed))
+        fields = grower.finish()
+        self._growers[thread] = stop, grower
+        if self.pruning.raising and draws is not None:
+            weight = weight * draws
+        return self._finish(fields, weight, stop)
+
+    def grow_together(self, seed: int, n_threads: int) -> Tree:
+        """The tree that `grow` gives, with its subtrees shared among threads."""
+        n_rows, fields = self.table.n_rows, self.table.fields
+        shares_rows = self.settings["fractional"] and fields["has_gaps"].any()
+        is_small = n_rows * len(fields) < CELLS_WORTH_SHARING
+        if n_threads == 1 or is_small or shares_rows or self.settings["max_leaves"]:
+            return self.grow(seed, Stop())
+        assistants: dict[int, Grower] = {}
+
+        def work(subtree: Subtree) -> list[Subtree]:
+            if (grower := assistants.get(threading.get_ident())) is None:
+                grower = assistants[threading.get_ident()] = self._new_grower(stop)
+                grower.assist(planter)
+            if len(subtree) > n_rows // (8 * n_threads):
+                return grower.grow_one_node(subtree)
+            grower.grow(subtree)
+            return []
+
+        with thread_pool(n_threads) as (pool, stop):
+            planter = self._new_grower(stop)
+            waiting = {pool.submit(work, planter.plant(self.order, self.rows.weight, None, seed))}
+            while waiting:
+                done, waiting = wait(waiting, 0.1, FIRST_COMPLETED)  # as in stream_threads
+                waiting |= {pool.submit(work, child) for task in done for child in task.result()}
+        return self._finish(planter.finish(assistants.values()), self.rows.weight, Stop())
+
+    def _finish(self, fields: tuple[Any, ...], weight: NDArray[np.float64], stop: Stop) -> Tree:
+        tree = Tree(*fields)
+        training = replace(self.rows, weight=weight) if self.pruning.raising else None
+        return self.pruning.apply(tree, training, stop)

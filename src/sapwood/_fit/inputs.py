@@ -1,0 +1,159 @@
+"""From the arguments of `fit` to checked and encoded rows."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.base import is_classifier
+
+from sapwood._data import targets
+from sapwood._data.ranks import check_size, refuse_infinity
+from sapwood._data.rows import Rows
+from sapwood._data.schema import Matrix, Schema
+from sapwood._data.schema.frames import open_frame
+from sapwood._data.targets import Target
+from sapwood._model.model import Model
+from sapwood._util.arrays import Floats
+
+from .pruning import BY_VALIDATION
+from .settings import IMPURITIES
+
+
+@dataclass(frozen=True)
+class Training:
+    schema: Schema
+    target: Target
+    #: All rows of X. Those held out for validation have weight 0.
+    rows: Rows
+    validation: Rows | None
+
+
+def read_training(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    validation: tuple[Any, Any],
+    seed: int,
+    earlier: Model | None = None,
+) -> Training:
+    """Trees that join an `earlier` model take its columns and classes."""
+    check_size(getattr(X, "shape", ()))
+    impurity = IMPURITIES.get(estimator.criterion, estimator.criterion)
+    if earlier:
+        target, encoded = earlier.target, targets.encode_target(earlier.target, y)
+        if (target.impurity, earlier.missing) != (impurity, estimator.missing):
+            raise ValueError("With warm_start, criterion and missing must stay as they were.")
+        if target.classes and (encoded < 0).any():
+            raise ValueError("With warm_start, y must have no class that the first fit lacked.")
+    else:
+        columns = targets.read_columns(y)
+        if is_classifier(estimator):
+            classes, encoded = targets.learn_classes(columns)
+        else:
+            classes, encoded = (), targets.read_numbers(columns)
+        target = Target(impurity, len(columns), classes)
+    weight = _weigh(estimator, target, encoded, sample_weight)
+    is_poisson = impurity == "poisson" and len(weight)
+    if is_poisson and (encoded.min() < 0 or not (weight @ encoded).all()):
+        raise ValueError("criterion='poisson' needs y with no negative value and a positive sum.")
+
+    if earlier:
+        schema, matrix = earlier.schema, earlier.schema.encode(X)
+    else:
+        present = None if weight.all() else weight > 0
+        if present is not None and not issparse(X):
+            _check_lengths(open_frame(X), encoded)
+        schema, matrix = Schema.learn(X, estimator.categorical_features, present)
+    _check_lengths(matrix, encoded)
+    if leak := find_target_in(X, y):
+        warnings.warn(leak, stacklevel=3)
+    training = Training(schema, target, Rows(matrix, encoded, weight), None)
+    return _add_validation(estimator, training, *validation, seed)
+
+
+def find_target_in(X: Any, y: Any) -> str:
+    """What to tell a user who took y from a frame and left it there; else nothing."""
+    name = getattr(y, "name", None)
+    if not isinstance(name, str):
+        return ""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame) or name not in frame.columns:
+        return ""
+    column = nw.from_native(y, series_only=True, pass_through=True)
+    if not isinstance(column, nw.Series):
+        return ""
+    with suppress(TypeError):  # pandas' NA: the column has a gap, and y has none.
+        if frame.get_column(name).to_list() == column.to_list():
+            return f"X holds the target {name!r}, so a model would only copy it. Drop it from X."
+    return ""
+
+
+def read_rows(
+    estimator: Any, schema: Schema, target: Target, X: Any, y: Any, sample_weight: Any = None
+) -> Rows:
+    """More rows in the terms of a model, weighted as the estimator weighs them."""
+    matrix, encoded = schema.encode(X), targets.encode_target(target, y)
+    _check_lengths(matrix, encoded)
+    refuse_infinity(matrix, schema)
+    return Rows(matrix, encoded, _weigh(estimator, target, encoded, sample_weight))
+
+
+def _check_lengths(matrix: Matrix, y: NDArray[Any]) -> None:
+    if matrix.shape[0] != len(y):
+        raise ValueError(f"X has {matrix.shape[0]} rows, but y has {len(y)}.")
+
+
+def _weigh(estimator: Any, target: Target, y: NDArray[Any], sample_weight: Any) -> Floats:
+    weight = targets.read_weights(sample_weight, len(y))
+    class_weight = getattr(estimator, "class_weight", None)
+    if class_weight is None or not len(y):
+        return weight
+    if isinstance(class_weight, str):
+        factors = targets.balancing_factors(y + 1, weight)
+    else:
+        factors = targets.class_factors(class_weight, target, y)
+    return targets.bound_weights(weight * factors)
+
+
+def _add_validation(
+    estimator: Any, training: Training, X_val: Any, y_val: Any, seed: int
+) -> Training:
+    if (X_val is None) != (y_val is None):
+        raise ValueError("Pass both X_val and y_val, or neither.")
+    if estimator.pruning not in BY_VALIDATION:
+        if X_val is not None:
+            raise ValueError("X_val and y_val serve only pruning='pre' and 'reduced_error'.")
+        return training
+    if X_val is not None:
+        given = read_rows(estimator, training.schema, training.target, X_val, y_val)
+        return replace(training, validation=given)
+    rows = training.rows
+    held = _hold_out(rows, training.target, estimator.validation_fraction, seed)
+    if not held.any():
+        raise ValueError(
+            f"validation_fraction={estimator.validation_fraction:.3g} holds out none of these "
+            "rows, as each class keeps one to train on. Raise it, or pass X_val and y_val."
+        )
+    kept = replace(rows, weight=np.where(held, 0.0, rows.weight))
+    return replace(training, rows=kept, validation=rows.take(np.flatnonzero(held)))
+
+
+def _hold_out(rows: Rows, target: Target, share: float, seed: int) -> NDArray[np.bool_]:
+    """Mark rows at even steps through a shuffle by class. Each class keeps a row to train on."""
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(rows.weight))
+    stratum = rows.y[:, 0] if target.classes else np.zeros(len(rows.y))
+    order = order[np.argsort(stratum[order], kind="stable")]
+    due = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
+    _, first, size = np.unique(stratum[order], return_index=True, return_counts=True)
+    due[first[np.add.reduceat(due, first, dtype=np.int64) == size]] = False
+    held = np.zeros(len(rows.y), bool)
+    held[order[due]] = True
+    return held

@@ -1,0 +1,153 @@
+"""Choosing the cost-complexity alpha on held-out rows, which go down each tree only once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Bunch
+
+from sapwood._core.prune.alphas import Sweep
+from sapwood._core.prune.rows import Sample
+from sapwood._core.util.stop import Stop
+from sapwood._data.rows import Rows
+from sapwood._data.targets import Target
+from sapwood._model.model import Model
+from sapwood._model.nodes import Nodes, expand
+from sapwood._util.arrays import Floats, Ints
+from sapwood._util.threads import even_slices, map_threads
+
+from .impurity import TIE, collapse_alphas, collapse_steps, pruning_path
+from .routes import make_routes, make_sample
+
+N_FOLDS = 5
+GRID_SIZE = 16
+#: The out-of-bag search holds a prediction per row and alpha. Past this many numbers (128 MB) it
+#: scores a fixed random part of the rows.
+MAX_OOB_NUMBERS = 1 << 24
+
+
+def choose_alpha_cv(
+    nodes: Nodes,
+    rows: Rows,
+    target: Target,
+    missing: str,
+    grow: Callable[[Ints, Stop], Nodes],
+    rule: str,
+    random_state: int,
+    n_threads: int,
+) -> tuple[float, Bunch]:
+    """The alpha on the path of `nodes` that cross-validation picks, and the curve behind it.
+
+    "cv" takes the least loss; "1se" the smallest tree within a standard error of that. `grow` fits
+    an unpruned tree on the given rows. As in CART, each step of the path is tried on the folds at
+    the geometric mean of its range of alphas.
+    """
+    alphas, _ = pruning_path(nodes)
+    trials = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
+    weight = rows.weight / rows.weight.max()
+    sample = make_sample(replace(rows, weight=weight), target)
+    fold = deal_folds(rows, target, random_state)
+    # Squared errors are squared again for their spread, which only a loss near 1 always survives.
+    at_root = sample.losses(np.tile(nodes.value[0], (len(weight), 1, 1)))[:, 0]
+    unit = float(np.ldexp(1.0, np.frexp(np.average(at_root, weights=weight))[1]))
+
+    def score(number: int, stop: Stop) -> Floats:
+        tree = grow(np.flatnonzero((fold >= 0) & (fold != number)), stop)
+        routes = make_routes(tree, missing, sample, stop)
+        sweep = Sweep(routes, collapse_steps(tree, trials), len(trials))
+        return sweep.sum_losses(np.flatnonzero(fold == number), unit)
+
+    if fold.max() == 0:  # a single row
+        mean = error = np.full(1, np.nan)
+        chosen = 0
+    else:
+        sums = np.sum(map_threads(score, range(fold.max() + 1), n_threads), axis=0)
+        mean, mean_square = np.maximum(sums, 0) / weight.sum()
+        error = np.sqrt(np.maximum(mean_square - mean**2, 0) * np.sum(weight**2)) / weight.sum()
+        mean, error = mean * unit, error * unit
+        chosen = _last_within(mean, 0.0)
+        if rule == "1se":
+            chosen = _last_within(mean, error[chosen])
+    lost = np.bincount(collapse_steps(nodes, alphas), np.maximum(nodes.n_children - 1, 0))
+    n_leaves = (nodes.is_leaf.sum() - np.cumsum(lost)[: len(alphas)]).astype(np.int64)
+    curve = Bunch(alphas=alphas, mean_loss=mean, std_error=error, n_leaves=n_leaves)
+    return float(alphas[chosen]), curve
+
+
+def deal_folds(rows: Rows, target: Target, random_state: int) -> Ints:
+    """Each row's fold, shuffled, and stratified by the first output's class; -1 for weight 0."""
+    order = np.random.default_rng(random_state).permutation(np.flatnonzero(rows.weight))
+    if target.classes:
+        order = order[np.argsort(rows.y[order, 0], kind="stable")]
+    fold = np.full(len(rows.weight), -1, np.int64)
+    fold[order] = np.arange(len(order)) % N_FOLDS
+    return fold
+
+
+def _last_within(losses: Floats, margin: float) -> int:
+    """The smallest tree whose loss is within `margin` of the least."""
+    return int(np.flatnonzero(losses <= (losses.min() + margin) * (1 + TIE))[-1])
+
+
+def choose_alpha_oob(
+    model: Model, rows: Rows, draw: Callable[[int], NDArray[np.uint32]], n_threads: int
+) -> float:
+    """The alpha, of a grid from 0, that gives the whole forest the least out-of-bag loss.
+
+    `draw(i)` is how often each row was drawn for tree i. Each row adds up its trees in their
+    order, so the number of threads changes nothing.
+    """
+    alphas = alpha_grid(model)
+    scored = np.flatnonzero(rows.weight)
+    limit = max(MAX_OOB_NUMBERS // (len(alphas) * model.target.width), 1000)
+    if len(scored) > limit:
+        scored = np.sort(np.random.default_rng(0).choice(scored, limit, replace=False))
+    if len(scored) < len(rows.weight):
+        rows = rows.take(scored)
+    sample = make_sample(rows, model.target)
+    totals = np.zeros((len(scored), len(alphas), model.target.width))
+    n_trees = np.zeros(len(scored))
+
+    def prepare(number: int, _: Stop) -> _Member:
+        nodes = expand(model.trees[number], model.target)
+        return nodes, collapse_steps(nodes, alphas), np.flatnonzero(draw(number)[scored] == 0)
+
+    for start in range(0, len(model.trees), n_threads):
+        batch = map_threads(prepare, range(len(model.trees))[start : start + n_threads], n_threads)
+        add = partial(_add_predictions, batch, model.missing, sample, totals)
+        map_threads(add, even_slices(len(scored), n_threads), n_threads)
+        for _, _, out_of_bag in batch:
+            n_trees[out_of_bag] += 1
+    if not n_trees.any():
+        return 0.0
+    totals /= np.maximum(n_trees, 1)[:, None, None]
+    losses = sample.losses(totals) * (rows.weight * (n_trees > 0))[:, None]
+    return float(alphas[_last_within(losses.sum(axis=0), 0.0)])
+
+
+#: A tree, the step at which each of its nodes collapses, and its out-of-bag rows.
+_Member = tuple[Nodes, Ints, Ints]
+
+
+def _add_predictions(
+    batch: list[_Member], missing: str, sample: Sample, totals: Floats, part: slice, stop: Stop
+) -> None:
+    for nodes, steps, out_of_bag in batch:
+        first, last = np.searchsorted(out_of_bag, [part.start, part.stop])
+        sweep = Sweep(make_routes(nodes, missing, sample, stop), steps, totals.shape[1])
+        sweep.add_predictions(out_of_bag[first:last], totals)
+
+
+def alpha_grid(model: Model) -> Floats:
+    """0, and alphas that shrink the first few trees by equal factors, down to about one split."""
+    trees = model.trees[:5]
+    pooled = np.concatenate([collapse_alphas(expand(tree, model.target)) for tree in trees])
+    pooled = np.sort(pooled[pooled > 0])[::-1]
+    if len(pooled) <= len(trees):
+        return np.zeros(1)
+    n_splits = np.geomspace(len(pooled), len(trees), GRID_SIZE)[1:]
+    return np.unique(np.append(0.0, pooled[n_splits.astype(int).clip(max=len(pooled) - 1)]))

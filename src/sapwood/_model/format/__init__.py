@@ -1,0 +1,1 @@
+"""The bytes of a model file, which docs/model-format.md describes."""

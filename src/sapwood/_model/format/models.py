@@ -1,0 +1,71 @@
+"""A Model to and from its part of the document."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from sapwood._data.schema import Schema
+from sapwood._data.schema.column import QUANTITIES
+from sapwood._data.targets import Target
+from sapwood._model.model import FEATURE_MASK, Model, Tree
+
+from .container import require
+from .trees import pack, unpack
+from .values import Reader, Writer
+
+
+def write_model(model: Model, writer: Writer) -> dict[str, Any]:
+    return {
+        "schema": model.schema.to_json(),
+        "missing": model.missing,
+        "impurity": model.target.impurity,
+        "n_outputs": model.target.n_outputs,
+        "classes": writer.encode(list(model.target.classes)),
+        "trees": [
+            {name: writer.encode(column) for name, column in group.items()}
+            for group in pack(model.trees)
+        ],
+    }
+
+
+def read_model(document: dict[str, Any], reader: Reader) -> Model:
+    schema = Schema.from_json(document["schema"])
+    missing = document["missing"]
+    require(missing in ("learn", "fractional", "blend"), "its rule for gaps is unknown")
+    classes = tuple(reader.decode(document["classes"]))
+    target = Target(document["impurity"], document["n_outputs"], classes)
+    _check_target(target)
+    n_levels = np.ascontiguousarray(schema.n_levels, np.int32)
+    groups = (
+        {name: reader.decode(column) for name, column in group.items()}
+        for group in document["trees"]
+    )
+    trees = tuple(tree for group in groups for tree in unpack(group, target, n_levels))
+    require(trees, "it has no trees")
+    _check_times(schema, trees)
+    return Model(schema, target, trees, missing)
+
+
+def _check_times(schema: Schema, trees: tuple[Tree, ...]) -> None:
+    """Thresholds on dates and times must be within 2**64 seconds, so that they can be printed."""
+    times = {kind for kind, quantity in QUANTITIES.items() if quantity != "number"}
+    is_time = np.array([column.kind in times for column in schema.columns])
+    for tree in trees if is_time.any() else ():
+        # A leaf's rule reads as NaN, and passes.
+        cuts = np.abs(tree.nodes["rule"].view(float)[is_time[tree.nodes["test"] & FEATURE_MASK]])
+        require(not ((cuts > 2**64 * 1e9) & (cuts < np.inf)).any(), "a time is out of range")
+
+
+def _check_target(target: Target) -> None:
+    require(type(target.n_outputs) is int and target.n_outputs > 0, "it has no outputs")
+    if target.classes:
+        require(len(target.classes) == target.n_outputs, "an output has no classes")
+        known = ["gini", "entropy"]
+    else:
+        known = ["squared_error", "poisson", "absolute_error"]
+    require(target.impurity in known, "its impurity is unknown")
+    for labels in target.classes:
+        sound = isinstance(labels, np.ndarray) and labels.ndim == 1 and labels.size
+        require(sound and len(set(labels.tolist())) == len(labels), "its classes are not labels")

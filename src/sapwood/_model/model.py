@@ -1,0 +1,69 @@
+"""A fitted model as plain arrays.
+
+`Tree` is the compact form, which is grown, stored and walked. `nodes.expand` turns it
+into one readable record per node, for everything that inspects or reshapes a tree.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood._core.grow.draft import NODE as NODE
+from sapwood._util.arrays import realign
+
+if TYPE_CHECKING:
+    from sapwood._data.schema import Schema
+    from sapwood._data.targets import Target
+
+# The layout of a NODE; _core/model/node.pxd explains each field.
+THRESHOLD, LEVEL_BITS, LEVEL_LIST, MULTIWAY = range(4)
+FEATURE_MASK = 0x0FFFFFFF
+KIND_SHIFT = 28
+GAP_SHIFT = 30
+LEAF_TAG = 0x7FF80000
+
+
+class Tree(NamedTuple):
+    """One tree. Leaves are numbered in node order, and only they keep statistics.
+
+    A value is a row of `Target.width` numbers: the class shares of each output in turn, or one
+    prediction per output. A leaf without rows has weight 0 and its parent's value.
+    """
+
+    nodes: NDArray[np.void]
+    #: The level codes that LEVEL_LIST nodes point into.
+    levels: NDArray[np.uint32]
+    leaf_weight: NDArray[np.float64]
+    #: Distinct training rows; a row that went down several branches counts by its share.
+    leaf_rows: NDArray[np.float32]
+    #: Empty if it is all zeros or, as for classes, follows from the values.
+    leaf_impurity: NDArray[np.float64]
+    #: Regression: each leaf's value. Classes: the shares above 0, with the next two as in CSR.
+    values: NDArray[np.float64]
+    value_start: NDArray[np.uint32]
+    value_column: NDArray[np.uint32]
+    #: Per node, the impurity and then the value. Empty unless the leaves do not determine them:
+    #: medians, and values held within monotonic bounds.
+    node_stats: NDArray[np.float64]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _receive_tree, tuple(self)
+
+
+def _receive_tree(*arrays: NDArray[Any]) -> Tree:
+    return Tree(*realign(arrays))
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that prediction needs. A single tree is a forest of one."""
+
+    schema: Schema
+    target: Target
+    trees: tuple[Tree, ...]
+    #: "learn" sends a gap down one branch; "fractional" and "blend" down all, by their weights.
+    missing: str

@@ -1,0 +1,1 @@
+"""What every layer needs: array types, threads, progress bars and safe writes."""

@@ -1,0 +1,93 @@
+"""Threads for work on shared arrays, which stops soon after Ctrl-C or an error."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from joblib import cpu_count, effective_n_jobs
+from joblib.parallel import get_active_backend
+
+from sapwood._core.util.stop import Stop
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+#: In bytes: a usual stack, and as much again.
+ROOM_PER_THREAD = 16 << 20
+
+
+def is_cluster(backend: Any) -> bool:
+    """Whether a back end of joblib is Dask's."""
+    return hasattr(backend, "client")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """What `n_jobs` stands for on this machine, under joblib's active configuration."""
+    backend, configured = get_active_backend()
+    if not is_cluster(backend):
+        return max(int(effective_n_jobs(n_jobs)), 1)
+    wanted: int = n_jobs or configured or 1  # joblib would ask for the size of the cluster.
+    return wanted if wanted > 0 else max(int(cpu_count()) + 1 + wanted, 1)
+
+
+@contextmanager
+def starting_threads(n_threads: int) -> Iterator[None]:
+    """Raise MemoryError if there is no room for more threads.
+
+    Python raises RuntimeError if a thread's stack does not fit, and waits for ever if the stack
+    fits but its first frame does not. So the room is first mapped, though never touched.
+    """
+    refusal = "There is no room for more threads. Free some memory, or lower n_jobs."
+    try:
+        mmap.mmap(-1, n_threads * ROOM_PER_THREAD).close()
+    except OSError as error:
+        raise MemoryError(refusal) from error
+    try:
+        yield
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        raise MemoryError(refusal) from error
+
+
+@contextmanager
+def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
+    """A pool, and the flag that tells its running tasks to give up when the block is left."""
+    pool, stop = ThreadPoolExecutor(n_threads), Stop()
+    try:
+        with starting_threads(n_threads):
+            yield pool, stop
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def stream_threads(
+    function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
+) -> Generator[Result, None, None]:
+    """Call `function` on each item. Unlike joblib, this yields a result as soon as it is due."""
+    if n_threads <= 1:
+        stop = Stop()
+        yield from (function(item, stop) for item in items)
+        return
+    with thread_pool(n_threads) as (pool, stop):
+        for future in [pool.submit(function, item, stop) for item in items]:
+            while not future.done():
+                wait([future], timeout=0.1)  # Not every system lets Ctrl-C end an endless wait.
+            yield future.result()
+
+
+def map_threads(
+    function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
+) -> list[Result]:
+    return list(stream_threads(function, items, n_threads))
+
+
+def even_slices(length: int, n_parts: int) -> list[slice]:
+    """`range(length)` in at most `n_parts` slices of nearly one size."""
+    n_parts = max(1, min(n_parts, length))
+    return [slice(length * i // n_parts, length * (i + 1) // n_parts) for i in range(n_parts)]

@@ -1,0 +1,177 @@
+"""The textbook figures of each feature's best split, read from a stump that the engine grows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+from scipy.stats import entropy
+
+from sapwood._core.util.stop import Stop
+from sapwood._data.ranks import refuse_infinity
+from sapwood._data.schema import Column, Schema
+from sapwood._data.targets import Target, read_columns
+from sapwood._estimator.parameters import check_parameters
+from sapwood._fit.inputs import Training, read_training
+from sapwood._fit.pruning import split_gains
+from sapwood._fit.settings import FORMULAS, IMPURITIES
+from sapwood._model.model import MULTIWAY, THRESHOLD
+from sapwood._model.nodes import Nodes, class_impurity, expand
+from sapwood._util.arrays import Floats
+from sapwood.export import _spelling as spell
+from sapwood.export._grid import align
+from sapwood.tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
+
+from ._problem import infer_task
+
+
+class FeatureScore(NamedTuple):
+    """One feature's best split. A feature that cannot split gains 0."""
+
+    #: The split in words, or None if there is none.
+    split: str | None
+    #: The threshold of a number, or the levels that a two-way split sets apart. Else None.
+    cut: float | str | list[Any] | None
+    #: The fall in entropy (in regression, in the criterion) on the known rows, times `known_share`.
+    gain: float
+    #: The entropy of the branches' shares, with the rows that have a gap as one more branch.
+    split_information: float
+    #: The next three are None in regression. The last two are of the known rows.
+    gain_ratio: float | None
+    conditional_entropy: float | None
+    gini_index: float | None
+    #: The share of the weight where the feature has a value.
+    known_share: float
+
+
+@dataclass(frozen=True, repr=False)
+class SplitScores:
+    """What `split_scores` returns. It prints as a table."""
+
+    criterion: str
+    #: Of all the rows, by the criterion.
+    impurity: float
+    #: None in regression.
+    entropy: float | None
+    gini: float | None
+    features: dict[str, FeatureScore]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, in types that JSON holds."""
+        return vars(self) | {"features": {n: row._asdict() for n, row in self.features.items()}}
+
+    def __repr__(self) -> str:
+        if self.entropy is None:
+            heading = f"{self.criterion.replace('_', ' ')} {spell.quantity(self.impurity)}"
+            shown = {"gain": "gain", "known": "known_share"}
+        else:
+            heading = f"entropy {self.entropy:.3f}, Gini {self.gini:.3f}"
+            shown = {"gain": "gain", "split info": "split_information", "gain ratio": "gain_ratio"}
+            shown |= {"Gini index": "gini_index", "known": "known_share"}
+        rows = [["feature", "split", *shown]]
+        for name, score in self.features.items():
+            figures = [f"{getattr(score, field):.3f}" for field in shown.values()]
+            if self.entropy is None:
+                figures[0] = spell.quantity(score.gain)  # It has the scale of the target.
+            rows.append([spell.plain(name), score.split or "none", *figures])
+        return "\n".join([heading, "", *align(rows, n_left=2)])
+
+
+def split_scores(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    criterion: str | None = None,
+    categorical_split: str = "multiway",
+    categorical_features: Any = "from_dtype",
+) -> SplitScores:
+    """The gain, gain ratio and Gini index of each feature's best split of these rows.
+
+    `criterion` picks the cut of a number and the levels of a two-way `categorical_split`; a
+    regression criterion, such as "squared_error", takes y as numbers. By default it is that or
+    "entropy", by the task that `compare` would infer. There is no least size of a branch and no
+    MDL correction. For a node further down a tree, pass the rows that reach it.
+    """
+    if criterion is None:
+        criterion = "squared_error" if _is_quantity(y) else "entropy"
+    is_regression = IMPURITIES.get(criterion, criterion) in FORMULAS.keys() - {"gini", "entropy"}
+    stump = (DecisionTreeRegressor if is_regression else DecisionTreeClassifier)(
+        criterion=criterion,
+        categorical_split=categorical_split,
+        categorical_features=categorical_features,
+        max_depth=1,
+    )
+    check_parameters(stump)
+    training = read_training(stump, X, y, sample_weight, (None, None), 0)
+    matrix, target = training.rows.matrix, training.target
+    refuse_infinity(matrix, training.schema)
+    matrix = matrix.tocsc() if issparse(matrix) else matrix
+    root = _grow(stump, training, Column("constant"), np.zeros((matrix.shape[0], 1)))
+
+    features = {}
+    for j, column in enumerate(training.schema.columns):
+        cells = matrix[:, [j]].toarray() if issparse(matrix) else matrix[:, [j]]
+        weight = training.rows.weight * ~np.isnan(cells[:, 0])
+        known = replace(training, rows=replace(training.rows, weight=weight))
+        nodes = _grow(stump, known, column, cells) if weight.any() else root
+        features[column.name] = _score(nodes, target, column, weight.sum() / root.weight[0])
+    by_entropy, by_gini = (_leaf_impurity(root, target, name) for name in ("entropy", "gini"))
+    return SplitScores(criterion, float(root.impurity[0]), by_entropy, by_gini, features)
+
+
+def _is_quantity(y: Any) -> bool:
+    columns = read_columns(y)
+    first = y if len(columns) == 1 else columns[0]
+    return infer_task(first) == "regression"
+
+
+def _grow(stump: BaseTree, training: Training, column: Column, cells: Floats) -> Nodes:
+    alone = Training(
+        Schema((column,), named=True), training.target, replace(training.rows, matrix=cells), None
+    )
+    return expand(stump._open_nursery(alone).grow(0, Stop()), training.target)
+
+
+def _leaf_impurity(nodes: Nodes, target: Target, impurity: str) -> float | None:
+    if not target.classes:
+        return None
+    each = class_impurity(nodes.value, replace(target, impurity=impurity))
+    return float(np.average(each, weights=nodes.weight * nodes.is_leaf))
+
+
+def _score(nodes: Nodes, target: Target, column: Column, known_share: float) -> FeatureScore:
+    known_share = 1.0 if known_share > 1 - 1e-12 else float(known_share)
+    if target.classes:
+        bits = class_impurity(nodes.value, replace(target, impurity="entropy"))
+        nodes = replace(nodes, impurity=bits)
+    gain = known_share * max(float(split_gains(nodes)[0] / nodes.weight[0]), 0.0)
+    shares = known_share * nodes.weight[nodes.is_leaf] / nodes.weight[0]
+    information = float(entropy([*shares, 1 - known_share], base=2))
+    return FeatureScore(
+        *_describe(nodes, column),
+        gain=gain,
+        split_information=information,
+        gain_ratio=gain / (information or inf) if target.classes else None,
+        conditional_entropy=_leaf_impurity(nodes, target, "entropy"),
+        gini_index=_leaf_impurity(nodes, target, "gini"),
+        known_share=known_share,
+    )
+
+
+def _describe(nodes: Nodes, column: Column) -> tuple[str | None, float | str | list[Any] | None]:
+    if nodes.is_leaf[0]:
+        return None, None
+    if nodes.kind[0] == MULTIWAY:
+        return f"{nodes.n_children[0]} branches", None
+    if nodes.kind[0] == THRESHOLD:
+        cut = float(nodes.threshold[0])
+        if column.is_plain:
+            return f"<= {spell.threshold(cut, inf, None)}", cut
+        return f"<= {column.format(cut)}", column.format(cut)
+    levels = [column.levels[code] for code in nodes.listed_levels(0)]
+    names = ", ".join(map(spell.level, levels))
+    return f"= {names}" if len(levels) == 1 else f"in {{{names}}}", levels

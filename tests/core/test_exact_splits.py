@@ -1,0 +1,124 @@
+"""Every node's split scores as well as exhaustive search, however the engine searches."""
+
+import numpy as np
+import pytest
+
+from sapwood._core._splitter import SCAN_BUILDS, use_scan_build
+from sapwood._fit import settings
+
+from oracles.naive_splits import Oracle
+from oracles.random_tables import CRITERIA, random_limits, random_table, seeded, tree_bytes
+
+STRATEGIES = {
+    "default": {},
+    "sorted": {"max_slots": 0},
+    "two slots": {"count_limit": 0, "min_slots": 2, "max_slots": 2},
+    "four slots": {"count_limit": 0, "min_slots": 4, "max_slots": 4},
+    "direct": {"count_limit": 0, "min_slots": 512, "max_slots": 4096},
+    "counted": {"count_limit": 128},
+}
+
+
+def fit_by_every_strategy(table, **parameters):
+    """One estimator for each distinct model that the strategies give."""
+    found = {}
+    for name, tuning in STRATEGIES.items():
+        with pytest.MonkeyPatch.context() as patch:
+            for key, value in tuning.items():
+                patch.setitem(settings.TUNING, key, value)
+            estimator = table.fit(**parameters)
+        found.setdefault(str(tree_bytes(estimator)), (name, estimator))
+    return dict(found.values())
+
+
+def check_exact(table, **parameters):
+    """Return the number of splits checked."""
+    n_splits = 0
+    for name, estimator in fit_by_every_strategy(table, **parameters).items():
+        try:
+            n_splits = Oracle(estimator, table.X, table.y, table.weight).check_tree()
+        except AssertionError as error:
+            error.add_note(f"strategy {name}, {parameters}")
+            raise
+    return n_splits
+
+
+@pytest.mark.parametrize("gaps", [0, 0.25])
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_small_tables(criterion, gaps):
+    n_splits = 0
+    for rng in seeded(14):
+        table = random_table(rng, criterion, rng.integers(2, 50), rng.integers(1, 6), gaps=gaps)
+        n_splits += check_exact(table, **random_limits(rng))
+    assert n_splits > 50
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_tables_with_more_rows_than_a_tile_and_more_columns_than_lanes(criterion):
+    for rng in seeded(3):
+        table = random_table(rng, criterion, rng.integers(130, 300), 11, gaps=0.1)
+        assert check_exact(table, **random_limits(rng) | {"max_depth": 3})
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+def test_strategies_choose_the_same_tests_on_large_tables(criterion):
+    for rng in seeded(3):
+        table = random_table(rng, criterion, 5000, 10, gaps=0.1)
+        table.weight = np.ceil(table.weight) % 5
+        trees = fit_by_every_strategy(table, **random_limits(rng))
+        assert list(trees) == ["default"]
+
+
+@pytest.mark.parametrize("shape", ["subset", "multiway", "one_vs_rest"])
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_categories(criterion, shape):
+    n_splits = 0
+    for rng in seeded(8):
+        levels = rng.integers(2, 6 if criterion == "absolute_error" else 10, size=2)
+        table = random_table(rng, criterion, 60, rng.integers(2), levels, rng.choice([0, 0.2]))
+        n_splits += check_exact(table, categorical_split=shape, **random_limits(rng))
+    assert n_splits > 10
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_fractional_rows(criterion):
+    n_splits = 0
+    for rng in seeded(8):
+        table = random_table(rng, criterion, 40, 3, [5], gaps=0.3)
+        shape = rng.choice(["subset", "one_vs_rest"])
+        limits = random_limits(rng)
+        n_splits += check_exact(table, missing="fractional", categorical_split=shape, **limits)
+    assert n_splits > 30
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_several_outputs(criterion):
+    n_splits = 0
+    for rng in seeded(6):
+        table = random_table(rng, criterion, 45, 3, [5], 0.15, n_outputs=rng.integers(2, 5))
+        n_splits += check_exact(table, **random_limits(rng))
+    assert n_splits > 30
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_trees_of_a_forest_are_exact_on_the_rows_that_they_drew(criterion):
+    for rng in seeded(3):
+        table = random_table(rng, criterion, 60, 9, gaps=0.1)
+        limits = random_limits(rng) | {"max_depth": 4}
+        assert check_exact(table, kind="RandomForest", n_estimators=1, max_features=None, **limits)
+
+
+@pytest.mark.parametrize("kind", ["RandomForest", "ExtraTrees"])
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+def test_every_build_of_the_scan_grows_the_same_bits(criterion, kind):
+    try:
+        for rng in seeded(5):
+            table = random_table(rng, criterion, 1200, 11, [4, 30], gaps=0.1)
+            parameters = random_limits(rng) | {"max_features": int(rng.integers(1, 14))}
+            models = []
+            for build in SCAN_BUILDS:
+                use_scan_build(build)
+                models.append(tree_bytes(table.fit(kind, n_estimators=2, **parameters)))
+            assert all(model == models[0] for model in models)
+    finally:
+        use_scan_build(SCAN_BUILDS[-1])

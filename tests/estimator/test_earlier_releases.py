@@ -1,0 +1,85 @@
+"""The files and pickles of every format version open, and answer as they did when saved.
+
+Run as a script, this adds the set of the current version to tests/saved_models/.
+"""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import is_classifier
+
+import sapwood as sw
+from sapwood._model.format.container import VERSION
+
+SAVED = Path(__file__).parents[1] / "saved_models"
+FOREST = {"n_estimators": 3, "max_depth": 4, "random_state": 0}
+PARAMETERS = {
+    "DecisionTreeClassifier": {"ccp_alpha": "cv", "class_weight": {"low": 1.5}, "random_state": 0},
+    "DecisionTreeRegressor": {"criterion": "absolute_error", "max_leaf_nodes": 12},
+    "ID3Classifier": {"max_depth": 2},
+    "C45Classifier": {},
+    "RandomForestClassifier": {"bootstrap": "balanced", "oob_score": True, **FOREST},
+    "RandomForestRegressor": {"quantiles": True, "oob_score": True, **FOREST},
+    "ExtraTreesClassifier": {"max_samples": 0.7, "missing": "blend", **FOREST},
+    "ExtraTreesRegressor": {"criterion": "poisson", "missing": "fractional", **FOREST},
+}
+
+
+def make_table(start, stop):
+    """Made by arithmetic on whole numbers, so that no library's generator can change it."""
+    i = np.arange(start, stop)
+    number, few, many, day = i * 37 % 101 / 10, i * i % 11 % 4, i * 29 % 71, i * 13 % 59
+    X = pd.DataFrame(
+        {
+            "number": np.where(i % 9 == 0, np.nan, number),
+            "few": np.where(i % 13 == 0, None, np.array(["a", "b", "c", "西瓜"])[few]),
+            "many": pd.Categorical(many),
+            "day": pd.to_datetime(18_000 + day, unit="D"),
+            "flag": i % 3 == 0,
+        }
+    )
+    return X, number + 3 * (few % 2) + 2 * (many % 3 == 0) + day / 12 + 2 * (i % 3 == 0)
+
+
+def answers(model):
+    X, _ = make_table(290, 320)
+    found = {"predict": model.predict(X), "apply": model.apply(X)}
+    if is_classifier(model):
+        found["predict_proba"] = model.predict_proba(X)
+    if getattr(model, "quantiles", False):
+        found["predict_quantiles"] = model.predict_quantiles(X, [0.1, 0.9])
+    if hasattr(model, "n_estimators"):
+        found["samples"] = [rows[::10] for rows in model.estimators_samples_]
+    for name in ("ccp_alpha_", "oob_score_", "feature_names_in_"):
+        found[name] = getattr(model, name, None)
+    return {name: np.asarray(value).tolist() for name, value in found.items()}
+
+
+@pytest.mark.parametrize("suffix", [".sapwood", ".pickle"])
+@pytest.mark.parametrize("name", PARAMETERS)
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_saved_model_answers_as_it_did(version, name, suffix):
+    path = SAVED / f"version-{version}" / f"{name}{suffix}"
+    model = sw.load(path) if suffix == ".sapwood" else pickle.loads(path.read_bytes())
+    assert type(model) is getattr(sw, name)
+    assert model.get_params().items() >= PARAMETERS[name].items()
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    assert answers(model) == expected
+
+
+if __name__ == "__main__":
+    folder = SAVED / f"version-{VERSION}"
+    folder.mkdir(parents=True)
+    X, y = make_table(0, 300)
+    labels = np.array(["low", "mid", "high"])[np.digitize(y, [8, 12])]
+    for name, parameters in PARAMETERS.items():
+        model = getattr(sw, name)(**parameters)
+        numbers = np.column_stack([y, y % 5]) if name == "ExtraTreesRegressor" else y
+        model.fit(X, labels if is_classifier(model) else numbers)
+        model.save(folder / f"{name}.sapwood")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
+        (folder / f"{name}.json").write_text(json.dumps(answers(model)) + "\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Naive statements of the algorithms, and the seeded tables and trees to try them on."""

@@ -1,0 +1,56 @@
+"""The benchmark runs, and its ratios and verdicts follow from what it measured."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def benchmark(*arguments):
+    command = [sys.executable, "-X", "utf8", "-m", "benchmarks", *map(str, arguments)]
+    return subprocess.check_output(command, cwd=Path(__file__).parents[2], encoding="utf-8")
+
+
+def test_a_folder_of_tables_is_timed_and_scored(tmp_path):
+    rng = np.random.default_rng(0)
+    colour = rng.choice(["red", "green", "blue"], 500)
+    table = {"size": rng.random(500), "colour": colour, "kind": np.where(colour == "red", "a", "b")}
+    pd.DataFrame(table).to_parquet(tmp_path / "toys.parquet")
+    results = tmp_path / "results.json"
+    benchmark(
+        "parquet", "--data", tmp_path, "--quick", "--json", results, "--peers", "scikit-learn"
+    )
+    fit, predict = (table["rows"]["toys"] for table in json.loads(results.read_bytes())["tables"])
+    assert fit["scores"] == pytest.approx({"sapwood": 1, "scikit-learn": 1}, abs=0.02)
+    assert set(fit["values"]) == set(predict["values"]) == {"sapwood", "scikit-learn"}
+
+
+def test_targets_are_judged_against_the_fastest_peer_in_the_latest_run(tmp_path):
+    columns = ["sapwood", "scikit-learn", "intelex"]
+
+    def write_run(name, **times):
+        rows = {
+            case: {"values": dict(zip(columns, values, strict=True)), "failures": {}}
+            | {"trees": 100, "bound": None}
+            for case, values in times.items()
+        }
+        tables = [
+            {"title": title, "columns": columns, "setting": "", "rows": rows}
+            | {"table": {"step": "fit", "title": title, "mean": 3, "each": 2}}
+            for title in ("Forest fit", "Forest batch prediction")
+        ]
+        run = {"command": "", "hardware": "", "versions": "", "reduced": False, "tables": tables}
+        (tmp_path / name).write_text(json.dumps(run))
+        return tmp_path / name
+
+    first = write_run("first.json", a=[1, 32, 16], b=[1, 50, 50])
+    second = write_run("second.json", b=[2, 2, 8])
+    text = benchmark("--render", first, second, "--chart", tmp_path / "chart.svg")
+    assert "| Forest fit | geometric mean of 2 at least 3.00× | 4.00× | met |" in text
+    assert "| Forest fit | each at least 2.00× | 1.00× (b) | **missed** |" in text
+    assert "32.0" in ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()
