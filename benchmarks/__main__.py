@@ -140,8 +140,8 @@ def main():
     else:
         tables = data.find_tables(options.data)
         suites = SUITES | {
-            "accuracy": accuracy_suite(tables, noise_levels=0),
-            "accuracy-noise": accuracy_suite(tables, noise_levels=500),
+            "accuracy": accuracy_suite(tables, noise_categories=0),
+            "accuracy-noise": accuracy_suite(tables, noise_categories=500),
             "parquet": parquet_suite(n for n, path in tables.items() if path.suffix == ".parquet"),
         }
         names = [name for word in options.suites for name in (SUITES if word == "all" else [word])]

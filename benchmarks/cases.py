@@ -20,12 +20,12 @@ class Case:
     threads: int = 2
     #: How many rows to generate, or to keep at most. The split comes after.
     rows: int | None = None
-    #: "codes": a float32 matrix, with a number for each level. "declared": the same, with those
+    #: "codes": a float32 matrix, with a number for each category. "declared": the same, with those
     #: columns named as categorical. "frame": a pandas frame with text columns.
     form: str = "codes"
     #: The form that the peers are given, if it is another.
     peer_form: str | None = None
-    noise_levels: int = 0
+    noise_categories: int = 0
     weighted: bool = False
     #: A bound for this case alone, in place of its table's `each`.
     bound: float | None = None

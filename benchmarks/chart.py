@@ -7,7 +7,7 @@ from .report import merge
 PANELS = ["Forest fit", "Forest batch prediction"]
 BASE = "scikit-learn"
 COLOURS = {"sapwood": "#1b7f4b", "intelex": "#4c78a8", "ydf": "#e0a030", BASE: "#999999"}
-LEFT, TOP, PANEL, BAR, GAP = 150, 76, 340, 11, 12
+LEFT, TOP, PANEL, BAR, MISSING = 150, 76, 340, 11, 12
 
 
 def text(x, y, words, style=""):
@@ -27,7 +27,7 @@ def chart(runs):
     if not cases:
         raise SystemExit(f"The chart needs results of the forest suite with {BASE}.")
     names = [name for name in COLOURS if any(name in fits[case]["values"] for case in cases)]
-    step = len(names) * BAR + GAP
+    step = len(names) * BAR + MISSING
     width, height = LEFT + len(PANELS) * PANEL, TOP + len(cases) * step
 
     shapes = [f'<rect width="{width}" height="{height}" fill="white"/>']

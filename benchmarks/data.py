@@ -24,7 +24,7 @@ class Data:
     X_test: Any
     y_test: np.ndarray
     weight: np.ndarray | None
-    #: The positions of the columns that hold levels.
+    #: The positions of the columns that hold categories.
     categorical: list[int]
 
     @property
@@ -52,12 +52,12 @@ def distorted(change, rows):
     return change(X, np.random.default_rng(1)), y
 
 
-def many_levels(rows):
+def many_categories(rows):
     X, y = friedman(rows, 5)
     rng = np.random.default_rng(1)
-    level = rng.integers(10_000, size=rows)
-    frame = pd.DataFrame(X).add_prefix("x").assign(level=pd.Categorical(level.astype(str)))
-    return frame, y + 3 * rng.normal(size=10_000)[level]
+    category = rng.integers(10_000, size=rows)
+    frame = pd.DataFrame(X).add_prefix("x").assign(category=pd.Categorical(category.astype(str)))
+    return frame, y + 3 * rng.normal(size=10_000)[category]
 
 
 def several_outputs(rows, classes):
@@ -82,7 +82,7 @@ GENERATED = {
     "5 million rows": (5_000_000, partial(classification, columns=10, informative=6)),
     "20,000 columns": (250, partial(classification, columns=20_000, n_redundant=2000)),
     "100 classes": (50_000, partial(classification, columns=30, n_classes=100)),
-    "10,000 levels": (50_000, many_levels),
+    "10,000 categories": (50_000, many_categories),
     "4 numeric outputs": (10_000, partial(several_outputs, classes=False)),
     "4 class outputs": (20_000, partial(several_outputs, classes=True)),
     "sparse 100,000 x 100,000": (100_000, documents),
@@ -90,7 +90,7 @@ GENERATED = {
 } | {
     name: (50_000, partial(distorted, change))
     for name, change in {
-        "30% gaps": lambda X, rng: np.where(rng.random(X.shape) < 0.3, np.nan, X),
+        "30% missing values": lambda X, rng: np.where(rng.random(X.shape) < 0.3, np.nan, X),
         "skewed": lambda X, rng: np.exp(2 * X),
         "tied": lambda X, rng: np.where(rng.random(X.shape) < 0.7, 0, X.round()),
         "pure noise": lambda X, rng: rng.normal(size=X.shape),
@@ -155,18 +155,20 @@ def prepare(case, most_rows, folder):
     """The data of a case, in its form."""
     X, y = load(case.data, case.rows, most_rows, folder)
     rng = np.random.default_rng(2)
-    if case.noise_levels:
-        noise = rng.integers(case.noise_levels, size=len(y))
+    if case.noise_categories:
+        noise = rng.integers(case.noise_categories, size=len(y))
         X = X.assign(added_noise=pd.Categorical(noise.astype(str)))
 
     categorical = []
     if isinstance(X, pd.DataFrame):
-        levels = X.select_dtypes("category")
-        categorical = [X.columns.get_loc(name) for name in levels]
+        categories = X.select_dtypes("category")
+        categorical = [X.columns.get_loc(name) for name in categories]
         if case.form == "frame":
-            X = X.assign(**{name: levels[name].astype("str") for name in levels})
+            X = X.assign(**{name: categories[name].astype("str") for name in categories})
         else:
-            codes = {name: levels[name].cat.codes for name in levels}  # A gap is -1.
+            codes = {
+                name: categories[name].cat.codes for name in categories
+            }  # A missing value is -1.
             if case.form == "declared":
                 codes = {name: code.where(code >= 0) for name, code in codes.items()}
             X = np.ascontiguousarray(X.assign(**codes).to_numpy(np.float32))

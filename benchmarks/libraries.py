@@ -329,9 +329,9 @@ class J48:
             for position, name in enumerate(frame):
                 kind = "numeric"
                 if position in data.categorical or name == "target":
-                    codes, levels = pd.factorize(frame[name], sort=True)
+                    codes, categories = pd.factorize(frame[name], sort=True)
                     frame[name] = pd.Series(codes, frame.index, "Int64").where(codes >= 0)
-                    kind = "{" + ",".join(map(str, range(len(levels)))) + "}"
+                    kind = "{" + ",".join(map(str, range(len(categories)))) + "}"
                 print(f"@attribute x{position} {kind}", file=file)
             print("@data", file=file)
             frame.to_csv(file, header=False, index=False, na_rep="?")

@@ -24,7 +24,15 @@ OTHER_TABLES = [
     "satellite",
     "shuttle",
 ]
-SHAPES = ["20,000 columns", "100 classes", "30% gaps", "sorted", "skewed", "tied", "pure noise"]
+SHAPES = [
+    "20,000 columns",
+    "100 classes",
+    "30% missing values",
+    "sorted",
+    "skewed",
+    "tied",
+    "pure noise",
+]
 SKLEARN = ("scikit-learn",)
 THREADS = {"2 threads": {"threads": 2}, "1 thread": {"threads": 1}}
 
@@ -49,11 +57,11 @@ def parquet_suite(names):
     return Suite(cases(names), fit_and_predict("Your tables"))
 
 
-def accuracy_suite(names, noise_levels):
+def accuracy_suite(names, noise_categories):
     title = "Categories against ordinal codes, 5-fold accuracy or R²"
-    noise = f", with a noise column of {noise_levels} levels" if noise_levels else ""
+    noise = f", with a noise column of {noise_categories} categories" if noise_categories else ""
     return Suite(
-        cases(names, form="frame", peer_form="codes", rows=5000, noise_levels=noise_levels),
+        cases(names, form="frame", peer_form="codes", rows=5000, noise_categories=noise_categories),
         [Table("cross_validate", title + noise, unit="score")],
         peers=SKLEARN,
     )
@@ -189,7 +197,7 @@ SUITES = {
     ),
     "wide": Suite(
         cases(OTHER_TABLES + SHAPES, trees=10)
-        + cases(["bank_marketing", "10,000 levels"], "as a frame", trees=10, form="frame")
+        + cases(["bank_marketing", "10,000 categories"], "as a frame", trees=10, form="frame")
         + cases(["5 million rows"], trees=4),
         fit_and_predict("Other tables and shapes"),
         patience=45,

@@ -90,7 +90,7 @@ def slots(document: object) -> list[tuple[dict | list, object]]:
 
 
 def alter_document(rng: random.Random, document: dict) -> None:
-    # A part is chosen first, or long lists of levels would get most of the changes.
+    # A part is chosen first, or long lists of categories would get most of the changes.
     parts = [document, document["model"], document["model"]["trees"], document["attributes"]]
     places = slots(rng.choice([*parts, document["parameters"]])) or slots(document)
     container, key = rng.choice(places)

@@ -30,7 +30,9 @@ def read_table(data_dir):
             target = [entry["target"]] if entry["task"] == "classification" else []
             frame = read_csv(data_dir / "tables" / entry["file"], entry["categorical"] + target)
         elif (path := data_dir / f"textbook/{name}.csv").exists():
-            frame = read_csv(path, ["windy"])  # TRUE and FALSE are levels in the weather tables.
+            frame = read_csv(
+                path, ["windy"]
+            )  # TRUE and FALSE are categories in the weather tables.
         else:
             frame = pd.read_parquet(data_dir / f"large/{name}.parquet")
         return frame.iloc[:, :-1], frame.iloc[:, -1]
@@ -39,6 +41,6 @@ def read_table(data_dir):
 
 
 def read_csv(path, text_columns):
-    """Only an empty cell is missing: `None` is a level in some tables."""
+    """Only an empty cell is missing: `None` is a category in some tables."""
     types = dict.fromkeys(text_columns, "str")
     return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])

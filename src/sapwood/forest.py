@@ -53,8 +53,8 @@ class BaseForest(ForestParameters, Estimator):
     ) -> Self:
         """Grow the trees.
 
-        X is an array, a sparse matrix or a data frame, and may have gaps. Rows are drawn uniformly,
-        and weights act in the criterion. `X_val` and `y_val` are the validation rows of
+        X is an array, a sparse matrix or a data frame, and may have missing values. Rows are drawn
+        uniformly, and weights act in the criterion. `X_val` and `y_val` are the validation rows of
         pruning="pre" and "reduced_error".
         """
         check_parameters(self)
@@ -69,11 +69,11 @@ class BaseForest(ForestParameters, Estimator):
         )
         self._check_bags(bags)
 
-        nursery = self._open_nursery(training, shuffle=True, random_cuts=self._splitter == "random")
+        builder = self._tree_builder(training, shuffle=True, random_cuts=self._splitter == "random")
         balanced = getattr(self, "class_weight", None) == "balanced_subsample"
-        n_threads, max_features = count_threads(self.n_jobs), nursery.settings["max_features"]
-        trees = grow_forest(nursery, seeds, sampling, balanced, self.n_jobs, bool(self.verbose))
-        del nursery
+        n_threads, max_features = count_threads(self.n_jobs), builder.settings["max_features"]
+        trees = grow_forest(builder, seeds, sampling, balanced, self.n_jobs, bool(self.verbose))
+        del builder
         model = Model(training.schema, training.target, (*kept, *trees), self.missing)
         fitted = {"_bags": bags, "ccp_alpha_": self.ccp_alpha, "max_features_": max_features}
         if bags and self.ccp_alpha == "oob":
@@ -188,8 +188,8 @@ class BaseForest(ForestParameters, Estimator):
         own, models = self._fitted, [member._fitted for member in members]
         if not models or any(_terms(model) != _terms(own) for model in models):
             raise ValueError(
-                "estimators_ must be one or more trees with the forest's columns, levels, classes, "
-                "criterion and way with gaps."
+                "estimators_ must be one or more trees with the forest's columns, categories, "
+                "classes, criterion and rule for missing values."
             )
         trees = tuple(tree for model in models for tree in model.trees)
         self._set_fit(replace(own, trees=trees), _bags=None, **self._choices)

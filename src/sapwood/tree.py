@@ -73,9 +73,9 @@ class BaseTree(TreeParameters, Estimator):
     ) -> Self:
         """Grow and prune the tree.
 
-        X is an array, a sparse matrix or a data frame, and may have gaps. `X_val` and `y_val` are
-        the validation rows of pruning="pre" and "reduced_error". `check_input` is accepted as in
-        scikit-learn; input is always checked.
+        X is an array, a sparse matrix or a data frame, and may have missing values. `X_val` and
+        `y_val` are the validation rows of pruning="pre" and "reduced_error". `check_input` is
+        accepted as in scikit-learn; input is always checked.
         """
         check_parameters(self)
         n_trees = 1 + N_FOLDS * isinstance(self.ccp_alpha, str)
@@ -88,14 +88,14 @@ class BaseTree(TreeParameters, Estimator):
     def _grow(self, training: Training, seed: int, advance: Callable[[int], object]) -> None:
         n_threads = count_threads(self.n_jobs)
         training = replace(training, rows=self._rescale(training.rows))
-        nursery, target = self._open_nursery(training, **self._rules()), training.target
-        tree = nursery.grow_together(seed, n_threads)
+        builder, target = self._tree_builder(training, **self._rules()), training.target
+        tree = builder.grow_together(seed, n_threads)
         advance(1)
-        fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": nursery.settings["max_features"]}
+        fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": builder.settings["max_features"]}
 
         def grow_fold(rows: Ints, stop: Stop) -> Nodes:
             draws = np.bincount(rows, minlength=len(training.rows.y)).astype(np.uint32)
-            grown = nursery.grow(seed, stop, draws)
+            grown = builder.grow(seed, stop, draws)
             advance(1)
             return expand(grown, target)
 
@@ -162,7 +162,8 @@ class BaseTree(TreeParameters, Estimator):
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
-        """The leaf that each row reaches. A gap that follows every branch takes the heaviest."""
+        """The leaf that each row reaches. A missing value that follows every branch takes the
+        heaviest."""
         return self._leaves(X)[:, 0]
 
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
@@ -220,7 +221,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
 @storable
 @with_parameters
 class ID3Classifier(Classifier, BaseTree):
-    """Quinlan's ID3: information gain, and a branch for each level."""
+    """Quinlan's ID3: information gain, and a branch for each category."""
 
     criterion: str = "entropy"
     categorical_split: str = "multiway"

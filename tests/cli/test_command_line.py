@@ -113,7 +113,7 @@ def test_every_type_of_a_parquet_file(run):
         {
             "money": steps.cast(pl.Decimal(10, 2)),
             "bytes": [b"a", b"b", b"c", b"=d"],
-            "level": pl.Series(list("abcd"), dtype=pl.Categorical),
+            "category": pl.Series(list("abcd"), dtype=pl.Categorical),
             "span": steps.cast(pl.Duration("ms")),
             "time": steps.cast(pl.Time),
             "zoned": steps.cast(pl.Datetime("ns", "Asia/Tokyo")),
@@ -349,8 +349,8 @@ def test_reference_tables_go_through_every_command(run, data_dir, read_table, fo
         assert (result["task"], result["n_rows"]) == (task, len(target)), path.name
 
         # A file cannot say that 1, 2 and 3 are categories.
-        levels = index.get(path.stem, {"categorical": []})["categorical"]
-        types = [f"--type={name}=category" for name in levels if features[name].notna().any()]
+        categories = index.get(path.stem, {"categorical": []})["categorical"]
+        types = [f"--type={name}=category" for name in categories if features[name].notna().any()]
         run(["fit", *table, *types, "--model", "cart", "--no-prune", "--set=max_depth=4", "-o=m"])
         assert "|---" in run("show m").out
         kind = sw.DecisionTreeRegressor if task == "regression" else sw.DecisionTreeClassifier

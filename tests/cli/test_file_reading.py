@@ -62,7 +62,7 @@ SAVED_AS = {
     .replace("1234", "$1234")
     .replace("0.7", "$0.7"),
     "typographic": CLEAN.replace("-20", "−２０"),
-    "spelt gaps": CLEAN.replace("\n,7", "\n#DIV/0!,7").replace(",,", ",N/A,"),
+    "spelt missing values": CLEAN.replace("\n,7", "\n#DIV/0!,7").replace(",,", ",N/A,"),
     "None among numbers": CLEAN.replace("\n,7", "\nNone,7"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
     "capital booleans": CLEAN.replace("true", "TRUE"),

@@ -87,9 +87,9 @@ def faults(page):
 
 def hostile_table():
     random = np.random.default_rng(0)
-    level, x = random.integers(0, 3, 200), random.normal(size=200)
-    X = pd.DataFrame({HOSTILE[0]: np.array(HOSTILE)[level], "含糖率" * 6: x, "W" * 90: x**2})
-    return X, pd.Series(np.array(HOSTILE)[(level + (x > 0.5)) % 3], name=HOSTILE[2])
+    category, x = random.integers(0, 3, 200), random.normal(size=200)
+    X = pd.DataFrame({HOSTILE[0]: np.array(HOSTILE)[category], "含糖率" * 6: x, "W" * 90: x**2})
+    return X, pd.Series(np.array(HOSTILE)[(category + (x > 0.5)) % 3], name=HOSTILE[2])
 
 
 def prices():

@@ -11,7 +11,7 @@ from scipy.stats import entropy
 import sapwood as sw
 
 
-def test_fifteen_rows_in_three_levels():
+def test_fifteen_rows_in_three_categories():
     X, y = pd.DataFrame({"a": [*"pppppqqqqqrrrrr"]}), [*"yyynn", *"yynnn", *"yyyyn"]
     scores = sw.split_scores(X, y)
     found = scores.entropy, scores.features["a"].conditional_entropy, scores.features["a"].gain
@@ -43,7 +43,7 @@ def by_hand(branch, y, weight, total):
 
 @pytest.mark.parametrize("shape", ["multiway", "one_vs_rest", "subset"])
 @pytest.mark.parametrize("criterion", ["entropy", "gain_ratio", "gini"])
-def test_weighted_rows_with_gaps(criterion, shape):
+def test_weighted_rows_with_missing_values(criterion, shape):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.integers(6, size=60), "g": rng.choice([*"abcd"], 60)})
     X, y, weight = X.mask(rng.random(X.shape) < 0.2), rng.integers(3, size=60), rng.random(60)
@@ -65,7 +65,7 @@ def test_weighted_rows_with_gaps(criterion, shape):
 
 
 def test_features_that_cannot_split_gain_nothing():
-    X = pd.DataFrame({"same": [1.0, 1, 1, None], "empty": np.nan, "level": "a"})
+    X = pd.DataFrame({"same": [1.0, 1, 1, None], "empty": np.nan, "category": "a"})
     scores = sw.split_scores(X, [0, 0, 1, 1])
     rows = [(row.split, row.gain, row.gain_ratio) for row in scores.features.values()]
     assert rows == [(None, 0, 0)] * 3

@@ -43,12 +43,14 @@ def check_exact(table, **parameters):
     return n_splits
 
 
-@pytest.mark.parametrize("gaps", [0, 0.25])
+@pytest.mark.parametrize("missing_share", [0, 0.25])
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_small_tables(criterion, gaps):
+def test_small_tables(criterion, missing_share):
     n_splits = 0
     for rng in seeded(14):
-        table = random_table(rng, criterion, rng.integers(2, 50), rng.integers(1, 6), gaps=gaps)
+        table = random_table(
+            rng, criterion, rng.integers(2, 50), rng.integers(1, 6), missing_share=missing_share
+        )
         n_splits += check_exact(table, **random_limits(rng))
     assert n_splits > 50
 
@@ -56,14 +58,14 @@ def test_small_tables(criterion, gaps):
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_tables_with_more_rows_than_a_tile_and_more_columns_than_lanes(criterion):
     for rng in seeded(3):
-        table = random_table(rng, criterion, rng.integers(130, 300), 11, gaps=0.1)
+        table = random_table(rng, criterion, rng.integers(130, 300), 11, missing_share=0.1)
         assert check_exact(table, **random_limits(rng) | {"max_depth": 3})
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
 def test_strategies_choose_the_same_tests_on_large_tables(criterion):
     for rng in seeded(3):
-        table = random_table(rng, criterion, 5000, 10, gaps=0.1)
+        table = random_table(rng, criterion, 5000, 10, missing_share=0.1)
         table.weight = np.ceil(table.weight) % 5
         trees = fit_by_every_strategy(table, **random_limits(rng))
         assert list(trees) == ["default"]
@@ -74,8 +76,8 @@ def test_strategies_choose_the_same_tests_on_large_tables(criterion):
 def test_categories(criterion, shape):
     n_splits = 0
     for rng in seeded(8):
-        levels = rng.integers(2, 6 if criterion == "absolute_error" else 10, size=2)
-        table = random_table(rng, criterion, 60, rng.integers(2), levels, rng.choice([0, 0.2]))
+        categories = rng.integers(2, 6 if criterion == "absolute_error" else 10, size=2)
+        table = random_table(rng, criterion, 60, rng.integers(2), categories, rng.choice([0, 0.2]))
         n_splits += check_exact(table, categorical_split=shape, **random_limits(rng))
     assert n_splits > 10
 
@@ -84,7 +86,7 @@ def test_categories(criterion, shape):
 def test_fractional_rows(criterion):
     n_splits = 0
     for rng in seeded(8):
-        table = random_table(rng, criterion, 40, 3, [5], gaps=0.3)
+        table = random_table(rng, criterion, 40, 3, [5], missing_share=0.3)
         shape = rng.choice(["subset", "one_vs_rest"])
         limits = random_limits(rng)
         n_splits += check_exact(table, missing="fractional", categorical_split=shape, **limits)
@@ -103,7 +105,7 @@ def test_several_outputs(criterion):
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_trees_of_a_forest_are_exact_on_the_rows_that_they_drew(criterion):
     for rng in seeded(3):
-        table = random_table(rng, criterion, 60, 9, gaps=0.1)
+        table = random_table(rng, criterion, 60, 9, missing_share=0.1)
         limits = random_limits(rng) | {"max_depth": 4}
         assert check_exact(table, kind="RandomForest", n_estimators=1, max_features=None, **limits)
 
@@ -113,7 +115,7 @@ def test_trees_of_a_forest_are_exact_on_the_rows_that_they_drew(criterion):
 def test_every_build_of_the_scan_grows_the_same_bits(criterion, kind):
     try:
         for rng in seeded(5):
-            table = random_table(rng, criterion, 1200, 11, [4, 30], gaps=0.1)
+            table = random_table(rng, criterion, 1200, 11, [4, 30], missing_share=0.1)
             parameters = random_limits(rng) | {"max_features": int(rng.integers(1, 14))}
             models = []
             for build in SCAN_BUILDS:

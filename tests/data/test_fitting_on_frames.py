@@ -92,7 +92,7 @@ def test_the_library_of_a_frame_changes_nothing(model, tmp_path):
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
-def test_an_unseen_level_goes_with_the_gaps(make):
+def test_an_unseen_category_goes_with_the_missing_values(make):
     tree = sw.DecisionTreeClassifier().fit(make({"g": ["a", "a", "a", "b", None]}), [0, 0, 0, 1, 1])
     assert tree.predict(make({"g": ["z", "a", None, "A"]})).tolist() == [1, 0, 1, 1]
 
@@ -114,21 +114,22 @@ def test_an_identifier_changes_no_prediction(make):
     assert_array_equal(forest.predict_proba(make(columns)), expected)
 
 
-def test_many_objects_keep_their_own_levels():
-    """More levels than the cache of recent objects holds, as shared objects and as equal ones."""
-    levels = np.array([f"level {i}" for i in range(2000)], object)
+def test_many_objects_keep_their_own_categories():
+    """More categories than the cache of recent objects holds, as shared objects and as equal
+    ones."""
+    categories = np.array([f"category {i}" for i in range(2000)], object)
     y = np.tile(np.arange(2000), 3)
-    shared = pd.DataFrame({"g": levels[y]}, dtype=object)
-    copies = pd.DataFrame({"g": [f"level {i}" for i in y]}, dtype=object)
+    shared = pd.DataFrame({"g": categories[y]}, dtype=object)
+    copies = pd.DataFrame({"g": [f"category {i}" for i in y]}, dtype=object)
     tree = sw.DecisionTreeRegressor().fit(shared, y)
     assert_array_equal(tree.predict(copies), y)
 
 
 @pytest.mark.parametrize(
-    "levels", [[0, 2, 1], [0, 2, 0.5], [-1, 2, 0], [0, 2, 1e9], [0, 2, np.nan]]
+    "categories", [[0, 2, 1], [0, 2, 0.5], [-1, 2, 0], [0, 2, 1e9], [0, 2, np.nan]]
 )
-def test_numbers_as_declared_categories(levels):
-    X, y = np.tile(levels, 3)[:, None], [0, 0, 1] * 3
+def test_numbers_as_declared_categories(categories):
+    X, y = np.tile(categories, 3)[:, None], [0, 0, 1] * 3
     tree = sw.DecisionTreeClassifier(categorical_features=[0]).fit(X, y)
     assert tree.get_n_leaves() == 2
     assert tree.predict(X).tolist() == y

@@ -81,7 +81,7 @@ def test_a_row_is_encoded_alike_in_any_container_and_company(container):
 
 
 @pytest.mark.parametrize("dtype", [pl.Null, pl.String, pl.Float32, pl.Int8, pl.Date, pl.Boolean])
-def test_an_empty_column_of_any_type_is_gaps(dtype):
+def test_an_empty_column_of_any_type_is_missing_values(dtype):
     schema, _ = Schema.learn(COLUMNS)
     empty = pl.DataFrame({name: pl.Series([None, None], dtype=dtype) for name in COLUMNS})
     assert np.isnan(schema.encode(empty)).all()
@@ -154,10 +154,10 @@ def test_a_threshold_prints_on_the_right_side_of_its_values():
     assert Schema.learn([[1.0]])[0].columns[0].format(2 / 3, decimals=2) == "0.67"
 
 
-def test_levels_are_those_that_occur_and_match_by_value():
+def test_categories_are_those_that_occur_and_match_by_value():
     declared = pd.Categorical(["b", "B", "a"], categories=["z", "b", "a", "B"])
     schema, _ = Schema.learn(pd.DataFrame({"g": declared, "n": pd.Categorical([10, 2, 2])}))
-    assert [column.levels for column in schema.columns] == [("B", "a", "b"), (2, 10)]
+    assert [column.categories for column in schema.columns] == [("B", "a", "b"), (2, 10)]
     g, n = ["a", "z", "B"], [10.0, 2.5, 2.0]
     chunks = [pa.array(g[:1]).dictionary_encode(), pa.array(g[1:]).dictionary_encode()]
     for X in (
@@ -172,11 +172,11 @@ def test_levels_are_those_that_occur_and_match_by_value():
 @pytest.mark.parametrize("dtype", ["U", "S", "T", "O"])
 def test_text_arrays(dtype):
     schema, matrix = Schema.learn(np.array([["b"], ["007"], ["b"]], dtype))
-    assert schema.columns[0].levels == ("007", "b")
+    assert schema.columns[0].categories == ("007", "b")
     assert_array_equal(matrix, [[1], [0], [1]])
 
 
-def test_masked_cells_are_gaps():
+def test_masked_cells_are_missing_values():
     for values in [[1, 2], [3, 4]], [["a", "b"], ["c", "d"]]:
         X = np.ma.array(values, mask=[[0, 1], [0, 0]])
         schema, matrix = Schema.learn(X)
@@ -188,13 +188,13 @@ def test_masked_cells_are_gaps():
 def test_chosen_categories_come_on_top_of_text(chosen):
     X = pd.DataFrame({"n": [5.0, nan, 1.0], "x": [1, 2, 3], "g": list("aba")})
     schema, matrix = Schema.learn(X, chosen)
-    assert_array_equal(schema.n_levels, [2, 0, 2])
+    assert_array_equal(schema.n_categories, [2, 0, 2])
     assert_array_equal(matrix, [[1, 1, 0], [nan, 2, 1], [0, 3, 0]])
 
 
-def test_levels_are_judged_on_the_given_rows():
+def test_categories_are_judged_on_the_given_rows():
     schema, matrix = Schema.learn([["a"], ["b"], ["c"]], rows=np.array([True, False, True]))
-    assert schema.columns[0].levels == ("a", "c")
+    assert schema.columns[0].categories == ("a", "c")
     assert_array_equal(matrix[:, 0], [0, nan, 1])
 
 
@@ -204,8 +204,8 @@ def test_an_identifier_is_left_out_unless_it_is_named():
         schema, matrix = Schema.learn(X)
     assert not matrix[:, 0].any()
     assert_array_equal(schema.encode(X[["x"]]), matrix)
-    assert Schema.learn(X, ["id"])[0].n_levels[0] == 30
-    assert Schema.learn(X[:17])[0].n_levels[0] == 17
+    assert Schema.learn(X, ["id"])[0].n_categories[0] == 30
+    assert Schema.learn(X[:17])[0].n_categories[0] == 17
 
 
 @pytest.mark.parametrize("labels", [["a", "b"], [0, 1], [7, 3], [("a", 1), 2.5]])
@@ -276,7 +276,7 @@ def test_bad_training_input_is_named(X, chosen, message):
         ({"Age": 1, "town": "a"}, "lacks .* 'age'. Did you mean 'Age'"),
         ({"age": "old", "town": "a"}, "'age' held numbers .* 'old'"),
         ({"age": [NOON, NOON], "town": ["a", "b"]}, "'age' held numbers"),
-        (np.ones((2, 2)), "'town' held levels such as 'a'"),
+        (np.ones((2, 2)), "'town' held categories such as 'a'"),
         (np.ones((2, 3)), "X has 3 features"),
         (sparse.eye_array(2), "'town' needs a dense X"),
     ],
@@ -310,7 +310,7 @@ def test_an_altered_schema_is_refused(change):
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["b", "a"])])
-def test_a_level_that_comes_late_is_found(dtype):
+def test_a_category_that_comes_late_is_found(dtype):
     _, matrix = Schema.learn(
         pl.DataFrame({"g": pl.Series(["b"] * 5000 + [None, "a"], dtype=dtype)})
     )

@@ -164,7 +164,7 @@ def test_only_forests_break_ties_at_random(cls):
 
 
 @pytest.mark.parametrize("cls", ALL)
-def test_one_value_and_gaps_can_be_split(cls):
+def test_one_value_and_missing_values_can_be_split(cls):
     for X in (column([5] * 3 + [np.nan] * 3), pd.DataFrame({"g": ["a"] * 3 + [None] * 3})):
         model = plain(cls, missing="learn", categorical_split="subset").fit(X, Y6)
         assert leaf_counts(model) == {2}
@@ -185,11 +185,11 @@ def test_exports_speak_in_the_terms_of_the_table(export):
 
 
 @pytest.mark.parametrize("cls", ALL)
-def test_an_unseen_level_is_a_gap(cls):
+def test_an_unseen_category_is_a_missing_value(cls):
     model = plain(cls).fit(pd.DataFrame({"g": list("aabb")}), [0, 0, 1, 1])
     answer = getattr(model, "predict_proba", model.predict)
-    unseen, gap = answer(pd.DataFrame({"g": ["z", None]}))
-    np.testing.assert_array_equal(unseen, gap)
+    unseen, missing = answer(pd.DataFrame({"g": ["z", None]}))
+    np.testing.assert_array_equal(unseen, missing)
     assert np.all((unseen >= 0) & (unseen <= 1))
     assert not is_classifier(model) or unseen.sum() == pytest.approx(1)
 

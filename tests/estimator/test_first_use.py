@@ -49,7 +49,7 @@ def test_an_array_of_numbers_as_text_is_read_as_scikit_learn_reads_it(form):
     assert_array_equal(tree.predict(form(text[406:407])), expected[6:7])
 
 
-def test_codes_stay_levels():
+def test_codes_stay_categories():
     rows = [["007", "1", "a"], ["7", "2", "1"]]
     assert sw.ID3Classifier().fit(rows, [0, 1]).is_categorical_.tolist() == [True, False, True]
     assert sw.ID3Classifier(categorical_features=[1]).fit(rows, [0, 1]).is_categorical_.all()
@@ -79,7 +79,7 @@ def test_iso_dates_as_text_are_dates(frame, layout):
         (["never", *DAYS[1:].dt.strftime("%Y-%m-%d")], "a category: it holds dates"),
     ],
 )
-def test_quantities_do_not_become_levels_silently(cells, message):
+def test_quantities_do_not_become_categories_silently(cells, message):
     X = pd.DataFrame({"a": cells, "b": SIZE})
     with pytest.warns(UserWarning, match=f"'a' .*{message}") as caught:
         sw.compare(X, SIZE > 0, cv=2, estimators=[sw.DecisionTreeClassifier(max_depth=1)])

@@ -65,7 +65,7 @@ class Case:
             160,
             3,
             [3, 7],
-            gaps=0.15,
+            missing_share=0.15,
             n_outputs=1 + (target == "several"),
             n_classes=2 if target == "monotonic" else 0,
         )

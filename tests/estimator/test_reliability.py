@@ -104,7 +104,7 @@ for n_jobs, spare in [(1, 1), (1, 4), (1, 10), (1, 20), (1, 40), (2, 10)]:
 
 
 @pytest.mark.parametrize("threshold", [0, 10**18], ids=["joblib", "direct"])
-@pytest.mark.parametrize("step", ["_fit.growth.Nursery.grow", "forest.score_out_of_bag"])
+@pytest.mark.parametrize("step", ["_fit.growth.TreeBuilder.grow", "forest.score_out_of_bag"])
 def test_a_fit_that_fails_late_leaves_the_last_one(step, threshold, monkeypatch):
     def fail(*arguments):
         raise MemoryError
@@ -142,7 +142,7 @@ def test_many_threads_predict_on_one_model(missing):
 
 @on_plain_linux
 def test_a_thousand_fits_leak_nothing():
-    gappy = np.where(X > 1.5, np.nan, X.round(1))[:150]
+    incomplete = np.where(X > 1.5, np.nan, X.round(1))[:150]
     models = [
         sw.RandomForestRegressor(2, n_jobs=2, quantiles=True, max_leaf_nodes=50),
         sw.ExtraTreesClassifier(2, categorical_features=[4]),
@@ -152,7 +152,7 @@ def test_a_thousand_fits_leak_nothing():
 
     def run(n_rounds):
         for model in models * n_rounds:
-            model.fit(gappy, y[:150].round()).predict(gappy)
+            model.fit(incomplete, y[:150].round()).predict(incomplete)
         gc.collect()
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE"), sys.getallocatedblocks()

@@ -112,7 +112,7 @@ def test_permutation_importance_follows_the_square_of_the_targets_scale(scale):
 @pytest.mark.parametrize("missing", ["learn", "fractional", "blend"])
 def test_permutation_importance_refuses_rows_in_another_order(missing):
     rng = np.random.default_rng(0)
-    X, y = random_matrix(rng, 300, gaps=0.1), rng.normal(size=300)
+    X, y = random_matrix(rng, 300, missing_share=0.1), rng.normal(size=300)
     forest = sw.RandomForestRegressor(3, missing=missing, random_state=0).fit(X, y)
     assert forest.oob_permutation_importance(X, y, random_state=None).importances_mean.all()
     with pytest.raises(ValueError, match="in their order"):

@@ -38,7 +38,7 @@ def shapley(root, x, missing):
 def test_values_equal_the_sum_over_subsets(target, missing):
     rng = np.random.default_rng(len(target + missing))
     model = random_model(rng, TARGETS[target], missing, n_splits=20)
-    X = random_matrix(rng, 12, gaps=0 if missing == "blend" else 0.2)
+    X = random_matrix(rng, 12, missing_share=0 if missing == "blend" else 0.2)
     trees = roots(model)
     expected = np.mean([[shapley(root, x, missing) for x in X] for root in trees], axis=0)
     values = shap_values(model, X, 1)
@@ -57,10 +57,10 @@ def test_threads_layout_and_other_rows_change_no_bit():
     np.testing.assert_array_equal(shap_values(model, X[77:78], 1), values[77:78])
 
 
-def test_a_blended_gap_is_refused_by_row_and_column():
+def test_a_blended_missing_value_is_refused_by_row_and_column():
     rng = np.random.default_rng(0)
     model = random_model(rng, TARGETS["classes"], "blend", n_splits=40)
-    X = random_matrix(rng, 5, gaps=0)
+    X = random_matrix(rng, 5, missing_share=0)
     X[3, 2] = np.nan
     with pytest.raises(ValueError, match=r"Row 3 .* 'f2'.*missing='fractional'"):
         shap_values(model, X, 1)

@@ -88,7 +88,7 @@ def test_a_tree_5000_deep_is_plotted_with_a_cut():
         plot_tree(tree, fontsize="large")
 
 
-def test_a_picture_shows_levels_shares_and_gaps(texts):
+def test_a_picture_shows_categories_shares_and_missing_values(texts):
     X = pd.DataFrame({"colour": ["red"] * 4 + ["green", "green", None] + ["blue"] * 2})
     tree = sw.DecisionTreeClassifier(categorical_split="multiway").fit(X, list("aaabcccbb"))
     shown = texts(tree)
@@ -97,7 +97,7 @@ def test_a_picture_shows_levels_shares_and_gaps(texts):
     assert shown[shown.index("= green") + 1] == "or missing"
 
 
-def test_names_and_levels_stay_text(texts):
+def test_names_and_categories_stay_text(texts):
     X = pd.DataFrame({HOSTILE[0]: [HOSTILE[1]] * 2 + [HOSTILE[3]] * 2 + ["\x00\n"] * 2})
     shown = texts(sw.ID3Classifier().fit(X, np.repeat(HOSTILE[1:], 2)))
     expected = {HOSTILE[0] + "?", f"= {HOSTILE[1]}", f"= {HOSTILE[3]}", r"= \x00\n", *HOSTILE[1:]}
@@ -123,7 +123,7 @@ def test_regression_and_several_outputs(texts):
     assert "7" in texts(sw.DecisionTreeRegressor().fit(X, [7] * 4))
 
 
-def test_a_long_list_of_levels_is_shortened_and_kept_whole_in_the_tooltip():
+def test_a_long_list_of_categories_is_shortened_and_kept_whole_in_the_tooltip():
     code = np.repeat(np.arange(200), 3)
     X = pd.DataFrame({"town": [f"town {i}" for i in code]})
     svg = export_svg(sw.DecisionTreeClassifier().fit(X, code % 2))
@@ -133,7 +133,7 @@ def test_a_long_list_of_levels_is_shortened_and_kept_whole_in_the_tooltip():
     assert "town 98}" in export_graphviz(sw.DecisionTreeClassifier().fit(X, code % 2))
 
 
-def test_graphviz_reads_a_split_of_thousands_of_levels():
+def test_graphviz_reads_a_split_of_thousands_of_categories():
     code = np.repeat(np.arange(6000), 3)
     X = pd.DataFrame({"town": [f"town {i}" for i in code]})
     assert "town?" in dot_texts(sw.DecisionTreeClassifier().fit(X, code % 2))

@@ -27,12 +27,12 @@ def holds(condition, row):
     """An interpreter of printed conditions that knows nothing of the tree."""
     condition = condition.strip("()")
     if between := re.fullmatch(r"(\S+) < (\w+) (<= .*?)( or missing)?", condition):
-        low, name, rest, gaps = between.groups("")
-        return holds(f"{name} > {low}{gaps}", row) and holds(f"{name} {rest}{gaps}", row)
+        low, name, rest, missing = between.groups("")
+        return holds(f"{name} > {low}{missing}", row) and holds(f"{name} {rest}{missing}", row)
     pattern = r"(\w+) (<=|>|=|!=|in|not in|is) (.*?)( or missing)?"
-    name, operator, operand, gaps = re.fullmatch(pattern, condition).groups()
+    name, operator, operand, missing = re.fullmatch(pattern, condition).groups()
     if pd.isna(row[name]):
-        return bool(gaps) or operand == "missing"
+        return bool(missing) or operand == "missing"
     if operator == "is":
         return operand == "not missing"
     if operator in ("<=", ">"):
@@ -87,7 +87,7 @@ def test_every_row_meets_one_rule_and_it_is_that_of_its_leaf(split, splitter):
     "options", [{}, {"max_depth": 1}, {"max_depth": 0, "spacing": 1}, {"show_weights": True}]
 )
 @pytest.mark.parametrize("kind", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
-def test_the_text_is_scikit_learns_but_for_the_gaps(kind, options):
+def test_the_text_is_scikit_learns_but_for_the_missing_values(kind, options):
     random = np.random.default_rng(0)
     X = random.integers(10, 500, (400, 3)) * 2.0
     y = 1 + (X[:, 0] > 400) + (X[:, 1] + random.normal(0, 300, 400) > 500)
@@ -117,7 +117,7 @@ def test_the_wording_of_conditions(x, expected):
     assert set(conditions(fit(x, Y6))) == expected
 
 
-def test_gaps_parted_from_values_read_the_same_on_either_side():
+def test_missing_values_parted_from_values_read_the_same_on_either_side():
     x = [5, 5, 5, np.nan, np.nan, np.nan]
     trees = [fit(x, Y6, splitter="random", random_state=seed) for seed in range(10)]
     for tree in trees:
@@ -127,13 +127,13 @@ def test_gaps_parted_from_values_read_the_same_on_either_side():
         ]
 
 
-def test_gaps_are_not_mentioned_where_none_can_come():
+def test_missing_values_are_not_mentioned_where_none_can_come():
     tree = fit([1, 1, 2, 2, np.nan, np.nan, np.nan], [0, 0, 1, 1, 2, 2, 2])
     assert set(conditions(tree)) == {"x is missing", "x is not missing", "x <= 1.5", "x >  1.5"}
 
 
 @pytest.mark.parametrize("missing", ["fractional", "blend"])
-def test_shared_gaps_are_explained_once_and_count_by_their_share(missing):
+def test_shared_missing_values_are_explained_once_and_count_by_their_share(missing):
     x = ["a"] * 2 + ["b"] * 3 + ["c"] * 4 + [None]
     tree = fit(x, [0, 0, 1, 1, 1, 2, 2, 2, 2, 2], sw.ID3Classifier, missing=missing)
     assert conditions(tree) == ["x = a", "x = b", "x = c"]
@@ -143,7 +143,7 @@ def test_shared_gaps_are_explained_once_and_count_by_their_share(missing):
         assert "missing" not in export(tree, show_missing=False)
 
 
-def test_a_long_list_of_levels_is_named_by_the_few_that_are_not_in_it():
+def test_a_long_list_of_categories_is_named_by_the_few_that_are_not_in_it():
     x = np.repeat([f"v{i:02}" for i in range(100)], 4)
     tree = fit(x, np.isin(x, ["v07", "v70"]))
     assert set(conditions(tree, show_missing=False)) == {"x in {v07, v70}", "x not in {v07, v70}"}

@@ -12,20 +12,20 @@ from oracles import naive_pruning as naive
 
 N_CLASSES, EPSILON = 3, 1e-6
 #: Of each column; 0 for a number. The last has too many to count in a small table's average gain.
-N_LEVELS = [0, 0, 0, 2, 4, 20]
+N_CATEGORIES = [0, 0, 0, 2, 4, 20]
 
 
 def draw_table(seed, n):
     rng = np.random.default_rng(seed)
     numbers = rng.integers([4, 30, 1000], size=(n, 3))
-    X = np.c_[numbers, *(rng.permutation(n) % k for k in N_LEVELS[3:])].astype(float)
+    X = np.c_[numbers, *(rng.permutation(n) % k for k in N_CATEGORIES[3:])].astype(float)
     signal = X[:, 0] / 2 + X[:, 1] / 15 + X[:, 2] * X[:, 3] / 700 + (X[:, 4] == 1)
     y = np.digitize(signal + rng.normal(0, 0.4, n), [1.8, 2.8])
     X[:, :5][rng.random((n, 5)) < 0.1 * (seed % 3)] = np.nan
     return X, y
 
 
-def best_split(x, n_levels, y, weight, mdl):
+def best_split(x, n_categories, y, weight, mdl):
     """The gain, test and branches of one feature, or None."""
     known = ~np.isnan(x) & (weight > 0)
 
@@ -37,9 +37,9 @@ def best_split(x, n_levels, y, weight, mdl):
     def allowed(branches, least):
         return sum(weight[b].sum() > least - EPSILON for b in branches) >= 2
 
-    if n_levels:
-        branches = [x == level for level in range(n_levels)]
-        return (gain(branches), ("level",), branches) if allowed(branches, 2) else None
+    if n_categories:
+        branches = [x == category for category in range(n_categories)]
+        return (gain(branches), ("category",), branches) if allowed(branches, 2) else None
     least = np.clip(0.1 * weight[known].sum() / N_CLASSES, 2, 25) if mdl else 2
     values = np.unique(x[known])
     cuts = [c for c in (values[1:] + values[:-1]) / 2 if allowed([x <= c, x > c], least)]
@@ -59,16 +59,19 @@ def grow(X, y, weight, mdl, inherited=None):
     node = naive.Node(-1, (), 0, [], total, total, 0.0, counts / total if total else inherited)
     if total < 4 - EPSILON or total - counts.max() < EPSILON:
         return node
-    found = {j: best_split(X[:, j], k, y, weight, mdl) for j, k in enumerate(N_LEVELS)}
+    found = {j: best_split(X[:, j], k, y, weight, mdl) for j, k in enumerate(N_CATEGORIES)}
     found = {j: split for j, split in found.items() if split}
-    averaged = [split[0] for j, split in found.items() if N_LEVELS[j] < 0.3 * len(y)]
+    averaged = [split[0] for j, split in found.items() if N_CATEGORIES[j] < 0.3 * len(y)]
     best_ratio, parts = 0, []
     for j, (gain, test, branches) in found.items() if averaged else ():
-        sizes, gaps = np.array([weight[b].sum() for b in branches]), weight * np.isnan(X[:, j])
-        ratio = gain / entropy([*sizes, gaps.sum()], base=2)
+        sizes, is_missing = (
+            np.array([weight[b].sum() for b in branches]),
+            weight * np.isnan(X[:, j]),
+        )
+        ratio = gain / entropy([*sizes, is_missing.sum()], base=2)
         if gain >= np.mean(averaged) - 0.001 and ratio > best_ratio + EPSILON:
             best_ratio, node.feature, node.test = ratio, j, test
-            parts = weight * np.array(branches) + np.outer(sizes / sizes.sum(), gaps)
+            parts = weight * np.array(branches) + np.outer(sizes / sizes.sum(), is_missing)
     node.children = [grow(X, y, part, mdl, node.value) for part in parts]
     return node
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 
 import sapwood as sw
 from sapwood._fit import backends
-from sapwood._fit.growth import Nursery
+from sapwood._fit.growth import TreeBuilder
 from sapwood._util.threads import count_threads
 
 rng = np.random.default_rng(0)
@@ -59,8 +59,8 @@ def test_threads(local, threshold, monkeypatch):
 
 
 def test_loky_is_sent_the_table_once_for_each_process(local, monkeypatch):
-    sent, pack = [], Nursery.__getstate__
-    monkeypatch.setattr(Nursery, "__getstate__", lambda self: sent.append(1) or pack(self))
+    sent, pack = [], TreeBuilder.__getstate__
+    monkeypatch.setattr(TreeBuilder, "__getstate__", lambda self: sent.append(1) or pack(self))
     with joblib.parallel_config(backend="loky"):
         assert grow(2) == local
     assert len(sent) == 2
@@ -74,8 +74,8 @@ def buffers_of(value):
 @pytest.mark.parametrize("matrix", [np.eye(60), eye_array(60, format="csr")])
 def test_arrays_that_arrive_at_odd_addresses_are_moved(matrix, monkeypatch):
     """As Dask delivers them. To read them there is undefined behaviour in C."""
-    sent, grow_drawn = [], Nursery.grow_drawn
-    monkeypatch.setattr(Nursery, "grow_drawn", lambda *a: sent.append(a[0]) or grow_drawn(*a))
+    sent, grow_drawn = [], TreeBuilder.grow_drawn
+    monkeypatch.setattr(TreeBuilder, "grow_drawn", lambda *a: sent.append(a[0]) or grow_drawn(*a))
     forest = sw.RandomForestRegressor(1).fit(matrix, np.arange(60.0))
     for value in sent[0], forest._fitted.trees[0]:
         message, buffers = buffers_of(value)
@@ -90,7 +90,7 @@ def test_dask_sends_the_table_to_each_worker_once(client, local):
         import time
 
         seen = dask_worker.seen = {"tables": 0, "trees": 0}
-        set_state, grow_drawn = Nursery.__setstate__, Nursery.grow_drawn
+        set_state, grow_drawn = TreeBuilder.__setstate__, TreeBuilder.grow_drawn
 
         def unpack(self, state):
             seen["tables"] += 1
@@ -101,7 +101,7 @@ def test_dask_sends_the_table_to_each_worker_once(client, local):
             time.sleep(0.05)  # One worker must not be done before the other has the table.
             return grow_drawn(self, seeds, *arguments)
 
-        Nursery.__setstate__, Nursery.grow_drawn = unpack, count
+        TreeBuilder.__setstate__, TreeBuilder.grow_drawn = unpack, count
 
     client.run(watch)
     with joblib.parallel_config(backend="dask"):
@@ -141,7 +141,7 @@ def test_workers_die_during_the_fit(client, local, n_victims, tmp_path):
             (tmp_path / str(os.getpid())).touch()
             os._exit(1)
 
-        Nursery.grow_drawn = die
+        TreeBuilder.grow_drawn = die
 
     client.wait_for_workers(2)
     client.run(doom, workers=list(client.nthreads())[:n_victims])

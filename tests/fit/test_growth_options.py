@@ -1,4 +1,4 @@
-"""Sparse input, monotonic bounds, best-first growth, random cuts and many levels."""
+"""Sparse input, monotonic bounds, best-first growth, random cuts and many categories."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ def oracle_of(table, *arguments, **parameters):
 
 def sparse_table(rng, criterion, n_rows, n_columns, n_outputs=1):
     """Under 5% of cells are stored, some of them as 0. A few columns are well filled."""
-    table = random_table(rng, criterion, n_rows, n_columns, gaps=0.15, n_outputs=n_outputs)
+    table = random_table(rng, criterion, n_rows, n_columns, missing_share=0.15, n_outputs=n_outputs)
     stored = rng.random(table.X.shape) < 0.02
     stored[:, 3] = rng.random(n_rows) < rng.choice([0.5, 1])
     table.X = sparse.csr_array((table.X[stored], np.nonzero(stored)), table.X.shape)
@@ -112,7 +112,7 @@ def test_a_monotonic_stump_is_the_best_that_keeps_the_order(criterion):
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_best_first_growth_takes_the_largest_gain_each_time(criterion, missing):
     for rng in seeded(3):
-        table = random_table(rng, criterion, 70, 3, [4], gaps=0.2)
+        table = random_table(rng, criterion, 70, 3, [4], missing_share=0.2)
         table.weight = rng.random(70)
         oracle = oracle_of(table, missing=missing)
         gains, waiting, taken = {}, {0}, []
@@ -135,7 +135,7 @@ def test_best_first_growth_takes_the_largest_gain_each_time(criterion, missing):
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_random_cuts_keep_to_limits_and_lie_among_the_values(criterion, missing):
     for rng in seeded(6):
-        table = random_table(rng, criterion, 60, 3, [6], gaps=0.25)
+        table = random_table(rng, criterion, 60, 3, [6], missing_share=0.25)
         limits = random_limits(rng)
         oracle = oracle_of(table, splitter="random", missing=missing, **limits)
         for nodes, node, entries in oracle.walk():
@@ -156,24 +156,28 @@ def test_random_thresholds_are_uniform_in_value_not_in_rank(criterion):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
-@pytest.mark.parametrize("n_levels", [12, 70, 400])
-def test_many_levels_are_split_as_their_means_would_be(criterion, n_levels):
+@pytest.mark.parametrize("n_categories", [12, 70, 400])
+def test_many_categories_are_split_as_their_means_would_be(criterion, n_categories):
     """For one number to predict that is the best subset (Breiman et al. 1984)."""
     for rng in seeded(3):
-        table = random_table(rng, criterion, 1000, 0, [n_levels], 0.1, n_classes=2)
+        table = random_table(rng, criterion, 1000, 0, [n_categories], 0.1, n_classes=2)
         table.y = table.y + (criterion == "poisson")
         oracle = oracle_of(table, max_depth=2)
         for nodes, node, entries in oracle.walk():
             if not nodes.is_leaf[node]:
-                level = np.unique(entries.X[:, 0], return_inverse=True)[1]
+                category = np.unique(entries.X[:, 0], return_inverse=True)[1]
                 weight = entries.weight
-                means = np.bincount(level, weight * entries.y[:, 0]) / np.bincount(level, weight)
-                best = oracle.gains(entries, 1 * (means[level] > np.unique(means)[:, None])).max()
+                means = np.bincount(category, weight * entries.y[:, 0]) / np.bincount(
+                    category, weight
+                )
+                best = oracle.gains(
+                    entries, 1 * (means[category] > np.unique(means)[:, None])
+                ).max()
                 assert oracle.gain_of(nodes, node, entries) >= best - oracle.slack(entries)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "absolute_error"])
-def test_subsets_of_too_many_levels_to_try_come_close_to_the_best(criterion):
+def test_subsets_of_too_many_categories_to_try_come_close_to_the_best(criterion):
     shares = []
     for rng in seeded(8):
         table = random_table(rng, criterion, 120, 0, [12], n_classes=rng.choice([3, 6, 15]))
@@ -186,7 +190,7 @@ def test_subsets_of_too_many_levels_to_try_come_close_to_the_best(criterion):
     assert np.mean(shares) > 0.98
 
 
-def test_levels_whose_means_differ_by_little_beside_an_outlier_are_ordered_exactly():
+def test_categories_whose_means_differ_by_little_beside_an_outlier_are_ordered_exactly():
     rng = np.random.default_rng(0)
     codes = np.arange(60.0)[:, None]
     y, weight = np.append(rng.permutation(59), 1e9), np.append(np.ones(59), 1e-20)
@@ -204,7 +208,7 @@ def test_hundreds_of_classes_are_split_exactly():
 @pytest.mark.parametrize("limit", ["min_gain", "min_impurity_decrease"])
 def test_growth_stops_exactly_where_the_gain_is_too_small(criterion, limit):
     for rng in seeded(2):
-        table = random_table(rng, criterion, 60, 3, gaps=0.1)
+        table = random_table(rng, criterion, 60, 3, missing_share=0.1)
         table.weight = rng.random(60)
         least = table.fit(max_depth=1).tree_.impurity[0] / (8 if limit == "min_gain" else 40)
         oracle = oracle_of(table, **{limit: least})
@@ -215,7 +219,7 @@ def test_growth_stops_exactly_where_the_gain_is_too_small(criterion, limit):
 
 
 @pytest.mark.parametrize("shape", ["subset", "one_vs_rest"])
-def test_gain_ratio_keeps_the_random_levels_that_it_scored(shape):
+def test_gain_ratio_keeps_the_random_categories_that_it_scored(shape):
     """With one feature there is nothing to choose, so it splits as entropy does."""
     X, y = np.repeat(np.arange(4), [30, 2, 2, 2])[:, None], np.arange(36) >= 30
     shared = {"splitter": "random", "categorical_features": [0], "categorical_split": shape}

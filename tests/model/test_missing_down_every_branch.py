@@ -15,20 +15,20 @@ def root_of(tree):
 
 
 @pytest.mark.parametrize("missing", ["fractional", "blend"])
-def test_a_gap_weighs_each_branchs_share_of_the_known_rows(missing):
+def test_a_missing_value_weighs_each_branchs_share_of_the_known_rows(missing):
     X, y = pd.DataFrame({"g": [*"aabbbcccc", None]}), [*"xxyyyzzzz", "x"]
     tree = sw.ID3Classifier(missing=missing).fit(X, y)
     counts = [leaf.weight * leaf.value for leaf in root_of(tree).children]
     np.testing.assert_allclose(counts, [[2 + 2 / 9, 0, 0], [3 / 9, 3, 0], [4 / 9, 0, 4]])
 
 
-@pytest.mark.parametrize("level", [None, "unseen"])
+@pytest.mark.parametrize("category", [None, "unseen"])
 @pytest.mark.parametrize(("missing", "parts"), [("fractional", [2, 3, 4]), ("blend", [4, 9, 16])])
-def test_a_gap_is_predicted_from_every_branch(missing, parts, level):
+def test_a_missing_value_is_predicted_from_every_branch(missing, parts, category):
     tree = sw.ID3Classifier(missing=missing).fit(
         pd.DataFrame({"g": [*"aabbbcccc"]}), [*"xxyyyzzzz"]
     )
-    proba = tree.predict_proba(pd.DataFrame({"g": [level, "a"]}))
+    proba = tree.predict_proba(pd.DataFrame({"g": [category, "a"]}))
     np.testing.assert_allclose(proba, [np.divide(parts, sum(parts)), [1, 0, 0]])
 
 
@@ -66,7 +66,7 @@ def test_predictions_equal_the_recursive_formula(kind, missing):
     np.testing.assert_allclose(found, expected.squeeze(), atol=1e-12)
 
 
-@pytest.mark.parametrize("levels", [False, True])
+@pytest.mark.parametrize("categories", [False, True])
 @pytest.mark.parametrize(
     "model",
     [
@@ -79,12 +79,12 @@ def test_predictions_equal_the_recursive_formula(kind, missing):
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_a_table_that_is_half_gaps_gives_fewer_splits_than_rows(model, levels):
+def test_a_table_that_is_half_missing_values_gives_fewer_splits_than_rows(model, categories):
     # If every piece of a row were split off in turn, the tree would grow exponentially.
     rng = np.random.default_rng(0)
-    X = rng.integers(4 if levels else 1000, size=(1000, 12)).astype(float)
+    X = rng.integers(4 if categories else 1000, size=(1000, 12)).astype(float)
     X[rng.random(X.shape) < 0.5] = np.nan
-    model.set_params(categorical_features=[levels] * 12).fit(X, rng.integers(2, size=1000))
+    model.set_params(categorical_features=[categories] * 12).fit(X, rng.integers(2, size=1000))
     for tree in model._model.trees:
         assert len(tree.nodes) - len(tree.leaf_weight) < 1000
         assert tree.leaf_weight.sum() == pytest.approx(1000)

@@ -110,7 +110,7 @@ def test_a_wrong_index_or_statistic_is_refused(column, item, value, fault):
     (group,) = pack(model.trees)
     group[column][item] = value
     with pytest.raises(ValueError, match=fault):
-        list(unpack(group, model.target, model.schema.n_levels))
+        list(unpack(group, model.target, model.schema.n_categories))
 
 
 def test_nodes_that_no_walk_reaches_are_refused():
@@ -119,7 +119,7 @@ def test_nodes_that_no_walk_reaches_are_refused():
     assert "links" not in group
     group["tests"] = group["tests"][::-1].copy()
     with pytest.raises(ValueError, match="do not form a tree"):
-        list(unpack(group, model.target, model.schema.n_levels))
+        list(unpack(group, model.target, model.schema.n_categories))
 
 
 def test_a_target_that_does_not_fit_the_leaves_is_refused():

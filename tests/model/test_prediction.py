@@ -24,7 +24,7 @@ LAYOUTS = {
 
 
 def naive_walk(nodes, X, missing):
-    """Each row's value, and the leaf that it reaches if gaps take one branch."""
+    """Each row's value, and the leaf that it reaches if missing values take one branch."""
     leaf = np.zeros(len(X), int)
     for node in np.flatnonzero(~nodes.is_leaf):
         here = leaf == node
@@ -69,7 +69,7 @@ def values_of(estimator, X):
 @pytest.mark.parametrize("missing", ["learn", "fractional", "blend"])
 @pytest.mark.parametrize("shape", ["subset", "multiway", "one_vs_rest"])
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
-def test_categories_gaps_and_unseen_levels(criterion, shape, missing):
+def test_categories_missing_values_and_unseen_categories(criterion, shape, missing):
     for rng in seeded(3):
         table = random_table(rng, criterion, 200, 3, [5, 90], 0.15, rng.choice([1, 1, 2]))
         forest = table.fit(
@@ -81,10 +81,10 @@ def test_categories_gaps_and_unseen_levels(criterion, shape, missing):
         np.testing.assert_array_equal(forest.apply(X), leaves.T)
 
 
-@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("missing_share", [0, 0.2])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_every_layout_fits_and_predicts_the_same(dtype, gaps):
-    table = random_table(np.random.default_rng(0), "gini", 600, 5, gaps=gaps)
+def test_every_layout_fits_and_predicts_the_same(dtype, missing_share):
+    table = random_table(np.random.default_rng(0), "gini", 600, 5, missing_share=missing_share)
     X = table.X = table.X.astype(dtype)
     forest = table.fit("RandomForest", n_estimators=3)
     values, _ = walk_every_tree(forest, X)
@@ -97,7 +97,7 @@ def test_every_layout_fits_and_predicts_the_same(dtype, gaps):
 @pytest.mark.parametrize("n_rows", [1, 2, 3, 7, 8, 9, 255, 256, 257, 513, 30_000])
 def test_a_row_does_not_depend_on_the_rows_beside_it(n_rows):
     rng = np.random.default_rng(n_rows)
-    table = random_table(rng, "squared_error", 100, 6, gaps=0.02)
+    table = random_table(rng, "squared_error", 100, 6, missing_share=0.02)
     forest, rows = table.fit("ExtraTrees", n_estimators=3), rng.integers(100, size=n_rows)
     np.testing.assert_array_equal(forest.predict(table.X[rows]), forest.predict(table.X)[rows])
 
@@ -106,7 +106,7 @@ def test_a_row_does_not_depend_on_the_rows_beside_it(n_rows):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("criterion", ["entropy", "poisson"])
 def test_out_of_bag_values_come_from_the_trees_that_left_the_row_out(criterion, form, missing):
-    table = random_table(np.random.default_rng(1), criterion, 700, 4, gaps=0.1)
+    table = random_table(np.random.default_rng(1), criterion, 700, 4, missing_share=0.1)
     X, table.X = table.X, form(table.X)
     forest = table.fit("RandomForest", n_estimators=4, max_depth=5, oob_score=True, missing=missing)
     values, _ = walk_every_tree(forest, X)
@@ -131,7 +131,7 @@ def test_out_of_bag_values_come_from_the_trees_that_left_the_row_out(criterion, 
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_threads_change_no_bit(criterion, kind, parameters, monkeypatch):
     monkeypatch.setattr("sapwood._model.prediction.STEPS_PER_THREAD", 1)
-    table = random_table(np.random.default_rng(2), criterion, 4400, 10, [7, 80], gaps=0.05)
+    table = random_table(np.random.default_rng(2), criterion, 4400, 10, [7, 80], missing_share=0.05)
     if criterion == "absolute_error":
         parameters = parameters | {"max_depth": 4, "max_features": 3}
     one, three = (table.fit(kind, n_jobs=n_jobs, **parameters) for n_jobs in (1, 3))

@@ -12,7 +12,7 @@ from sapwood._model.model import MULTIWAY, THRESHOLD
 class Node:
     feature: int
     test: tuple
-    gap_branch: int
+    missing_branch: int
     children: list
     weight: float
     rows: float
@@ -37,8 +37,8 @@ class Node:
         """None where the row takes every branch."""
         cell = x[self.feature]
         if np.isnan(cell):
-            return self.gap_branch if missing == "learn" else None
-        if self.test[0] == "level":
+            return self.missing_branch if missing == "learn" else None
+        if self.test[0] == "category":
             return int(cell)
         return int(cell > self.test[1] if self.test[0] == "<=" else cell not in self.test[1])
 
@@ -49,10 +49,10 @@ def link(nodes, i=0):
     elif nodes.kind[i] == THRESHOLD:
         test = ("<=", nodes.threshold[i])
     else:
-        test = ("level",) if nodes.kind[i] == MULTIWAY else ("in", nodes.listed_levels(i))
+        test = ("category",) if nodes.kind[i] == MULTIWAY else ("in", nodes.listed_categories(i))
     children = [link(nodes, child) for child in nodes.children(i)]
     statistics = nodes.weight[i], nodes.rows[i], nodes.impurity[i], nodes.value[i]
-    return Node(nodes.feature[i], test, nodes.gap_branch[i], children, *statistics)
+    return Node(nodes.feature[i], test, nodes.missing_branch[i], children, *statistics)
 
 
 def predict(node, x, missing):
@@ -160,8 +160,8 @@ def pessimistic(root, rows, target, missing, confidence, raising):
     def send(node, weight):
         branches = [node.branch(x, missing) for x in rows.matrix]
         known = [weight * [b == i for b in branches] for i in range(len(node.children))]
-        gaps = weight * [b is None for b in branches]
-        return [part + gaps * part.sum() / (np.sum(known) or 1) for part in known]
+        is_missing = weight * [b is None for b in branches]
+        return [part + is_missing * part.sum() / (np.sum(known) or 1) for part in known]
 
     def as_leaf(weight):
         n, counts = weight.sum(), by_output(weight @ one_hot, target)
@@ -186,14 +186,14 @@ def pessimistic(root, rows, target, missing, confidence, raising):
             node.children = []
         elif branch <= tree + 0.1:
             node.feature, node.test = largest.feature, largest.test
-            node.gap_branch, node.children = largest.gap_branch, largest.children
+            node.missing_branch, node.children = largest.missing_branch, largest.children
             prune(node, weight, inherited)
         elif (
             raising
             and not (missing == "learn" and np.isnan(rows.matrix[weight > 0, node.feature]).any())
-            and node.children[node.gap_branch].weight < largest.weight - 1e-6
+            and node.children[node.missing_branch].weight < largest.weight - 1e-6
         ):
-            node.gap_branch = node.children.index(largest)
+            node.missing_branch = node.children.index(largest)
 
     prune(root, rows.weight, None)
     return root

@@ -58,14 +58,14 @@ def weighted_median(column, weight):
 
 
 def branches_taken(nodes, node, x):
-    """The branch of each value at a node, with gaps in its gap branch."""
+    """The branch of each value at a node, with missing values in its missing value branch."""
     if nodes.kind[node] == THRESHOLD:
         branch = x > nodes.threshold[node]
     elif nodes.kind[node] == MULTIWAY:
         branch = np.nan_to_num(x)
     else:
-        branch = ~np.isin(x, nodes.listed_levels(node))
-    return np.where(np.isnan(x), nodes.gap_branch[node], branch).astype(int)
+        branch = ~np.isin(x, nodes.listed_categories(node))
+    return np.where(np.isnan(x), nodes.missing_branch[node], branch).astype(int)
 
 
 class Oracle:
@@ -82,23 +82,23 @@ class Oracle:
 
     def candidates(self, x, feature):
         """One row for each split, with the branch of each value."""
-        gaps, values = np.isnan(x), np.unique(x[~np.isnan(x)])
-        level = np.minimum(np.searchsorted(values, x), len(values) - 1)
+        is_missing, values = np.isnan(x), np.unique(x[~np.isnan(x)])
+        category = np.minimum(np.searchsorted(values, x), len(values) - 1)
         shape, n = self.estimator.categorical_split, len(values)
         if not n:
             return np.empty((0, len(x)), int)
-        if not self.model.schema.n_levels[feature]:
-            by_level = np.arange(n) > np.arange(n)[:, None]
+        if not self.model.schema.n_categories[feature]:
+            by_category = np.arange(n) > np.arange(n)[:, None]
         elif shape == "multiway":
-            by_level = np.arange(n)[None]
+            by_category = np.arange(n)[None]
         elif shape == "one_vs_rest":
-            by_level = ~np.eye(n, dtype=bool)
+            by_category = ~np.eye(n, dtype=bool)
         else:
-            by_level = np.array([(0, *rest) for rest in product((0, 1), repeat=n - 1)])
-        sides = range(max(by_level.max(), 1) + 1 if gaps.any() else 1)
-        if shape == "multiway" and self.model.schema.n_levels[feature]:
+            by_category = np.array([(0, *rest) for rest in product((0, 1), repeat=n - 1)])
+        sides = range(max(by_category.max(), 1) + 1 if is_missing.any() else 1)
+        if shape == "multiway" and self.model.schema.n_categories[feature]:
             sides = sides[:n]
-        return np.vstack([np.where(gaps, side, by_level[:, level]) for side in sides])
+        return np.vstack([np.where(is_missing, side, by_category[:, category]) for side in sides])
 
     def gains(self, entries, splits):
         """The fall in cost for each split, or -inf if a limit forbids it."""
@@ -187,13 +187,14 @@ class Oracle:
         assert abs(nodes.value[node] - self.value(entries)).max() <= 1e-9, f"value of {node}"
 
     def check_cut(self, nodes, node, entries):
-        """A threshold is midway between neighbours, and unseen gaps take the heavier branch."""
+        """A threshold is midway between neighbours, and unseen missing values take the heavier
+        branch."""
         x, threshold = entries.X[:, nodes.feature[node]], nodes.threshold[node]
         if np.isfinite(threshold):
             assert threshold == x[x <= threshold].max() / 2 + x[x > threshold].min() / 2
         if not np.isnan(x).any():
             weights = nodes.weight[list(nodes.children(node))]
-            assert weights[nodes.gap_branch[node]] >= weights.max() * (1 - 1e-9)
+            assert weights[nodes.missing_branch[node]] >= weights.max() * (1 - 1e-9)
 
     def check_tree(self, tree=0):
         """Assert that every node is as exhaustive search has it. Return the number of splits."""

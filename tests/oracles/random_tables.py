@@ -58,14 +58,16 @@ def random_target(rng, X, criterion, n_classes):
     return signal.round(rng.choice([0, 1, 12]))
 
 
-def random_table(rng, criterion, n_rows, n_numeric, levels=(), gaps=0.0, n_outputs=1, n_classes=0):
-    """Columns of numbers, and then one of codes for each count in `levels`.
+def random_table(
+    rng, criterion, n_rows, n_numeric, categories=(), missing_share=0.0, n_outputs=1, n_classes=0
+):
+    """Columns of numbers, and then one of codes for each count in `categories`.
 
-    About half of the columns have the share `gaps` of their cells missing.
+    About half of the columns have the share `missing` of their cells missing.
     """
     columns = [random_column(rng, n_rows) for _ in range(n_numeric)]
-    X = np.column_stack(columns + [rng.integers(n, size=n_rows) * 1.0 for n in levels])
-    X[(rng.random(X.shape) < gaps) & (rng.random(X.shape[1]) < 0.6)] = np.nan
+    X = np.column_stack(columns + [rng.integers(n, size=n_rows) * 1.0 for n in categories])
+    X[(rng.random(X.shape) < missing_share) & (rng.random(X.shape[1]) < 0.6)] = np.nan
     n_classes = n_classes or rng.choice([2, 2, 3, 7])
     y = np.column_stack([random_target(rng, X, criterion, n_classes) for _ in range(n_outputs)])
     return Table(

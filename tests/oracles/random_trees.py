@@ -8,10 +8,10 @@ import pandas as pd
 from sapwood._data.schema import Schema
 from sapwood._data.targets import Target
 from sapwood._model.model import (
-    GAP_SHIFT,
+    CATEGORY_BITS,
+    CATEGORY_LIST,
     KIND_SHIFT,
-    LEVEL_BITS,
-    LEVEL_LIST,
+    MISSING_SHIFT,
     MULTIWAY,
     THRESHOLD,
     Model,
@@ -20,7 +20,7 @@ from sapwood._model.nodes import Nodes, compact, expand
 
 from oracles.naive_pruning import link
 
-N_LEVELS = [0, 0, 4, 7, 70]
+N_CATEGORIES = [0, 0, 4, 7, 70]
 TARGETS = {
     "regression": Target("squared_error", 1),
     "two outputs": Target("poisson", 2),
@@ -29,37 +29,42 @@ TARGETS = {
 }
 
 
-def random_matrix(rng, n_rows, gaps=0.2):
-    columns = [rng.integers(n or 5, size=n_rows) / (1 if n else 2) for n in N_LEVELS]
+def random_matrix(rng, n_rows, missing_share=0.2):
+    columns = [rng.integers(n or 5, size=n_rows) / (1 if n else 2) for n in N_CATEGORIES]
     matrix = np.column_stack(columns)
-    return np.where(rng.random(matrix.shape) < gaps, np.nan, matrix)
+    return np.where(rng.random(matrix.shape) < missing_share, np.nan, matrix)
 
 
 def random_model(rng, target, missing="learn", n_trees=2, n_splits=12):
     cycle = np.arange(280)
-    columns = {f"f{j}": pd.Categorical(cycle % n) if n else cycle for j, n in enumerate(N_LEVELS)}
+    columns = {
+        f"f{j}": pd.Categorical(cycle % n) if n else cycle for j, n in enumerate(N_CATEGORIES)
+    }
     schema, _ = Schema.learn(pd.DataFrame(columns))
     trees = tuple(random_tree(rng, target, n_splits) for _ in range(n_trees))
     return Model(schema, target, trees, missing)
 
 
 def random_tree(rng, target, n_splits):
-    rule, test, first_child, weight, levels = [0], [0], [-1], [1.0], []
+    rule, test, first_child, weight, categories = [0], [0], [-1], [1.0], []
     for _ in range(n_splits):
         node = rng.choice(np.flatnonzero((np.array(first_child) < 0) & (np.array(weight) > 0)))
-        feature, gap = int(rng.integers(len(N_LEVELS))), int(rng.integers(2))
-        kind = [THRESHOLD, THRESHOLD, MULTIWAY, LEVEL_BITS, LEVEL_LIST][feature]
+        feature, missing_branch = int(rng.integers(len(N_CATEGORIES))), int(rng.integers(2))
+        kind = [THRESHOLD, THRESHOLD, MULTIWAY, CATEGORY_BITS, CATEGORY_LIST][feature]
         weights = list(rng.uniform(0.5, 9, 2))
         if kind == THRESHOLD:
             rule[node] = int(rng.choice([0, 0.25, 0.7, 1.5, np.inf]).view(np.uint64))
         elif kind == MULTIWAY:
-            rule[node], weights = gap << 32 | 4, [*weights, 0.0, rng.uniform(1, 2)]
-        elif kind == LEVEL_BITS:
+            rule[node], weights = missing_branch << 32 | 4, [*weights, 0.0, rng.uniform(1, 2)]
+        elif kind == CATEGORY_BITS:
             rule[node] = int(rng.integers(1, 127))
         else:
-            rule[node] = 30 << 32 | len(levels)
-            levels += sorted(rng.choice(70, 30, replace=False))
-        test[node], first_child[node] = feature | kind << KIND_SHIFT | gap << GAP_SHIFT, len(rule)
+            rule[node] = 30 << 32 | len(categories)
+            categories += sorted(rng.choice(70, 30, replace=False))
+        test[node], first_child[node] = (
+            feature | kind << KIND_SHIFT | missing_branch << MISSING_SHIFT,
+            len(rule),
+        )
         rule, test = rule + [0] * len(weights), test + [0] * len(weights)
         first_child, weight = first_child + [-1] * len(weights), weight + weights
 
@@ -71,7 +76,7 @@ def random_tree(rng, target, n_splits):
         value = rng.uniform(1, 9, (n, target.width))
     links = np.array(rule, np.uint64), np.array(test, np.uint32), np.array(first_child)
     weight = np.array(weight)
-    nodes = Nodes(*links, weight, np.ceil(weight), rng.random(n), value, np.uint32(levels))
+    nodes = Nodes(*links, weight, np.ceil(weight), rng.random(n), value, np.uint32(categories))
     nodes = expand(compact(nodes, target), target)
     inherited = np.where(nodes.weight[:, None] > 0, nodes.value, nodes.value[nodes.parent])
     return compact(replace(nodes, value=inherited), target)

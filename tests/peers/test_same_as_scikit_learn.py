@@ -59,7 +59,7 @@ def test_trees(criterion, n_outputs):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
-def test_trees_with_gaps(criterion):
+def test_trees_with_missing_values(criterion):
     for rng, limits in zip(seeded(6), LIMITS, strict=True):
         table = table_without_ties(rng, criterion)
         table.X[rng.random(table.X.shape) < 0.2] = np.nan

@@ -28,7 +28,7 @@ def as_dict(tree):
         if nodes.is_leaf[node]:
             return tree.classes_[nodes.value[node].argmax()].lstrip("01")
         column = tree._model.schema.columns[nodes.feature[node]]
-        branches = column.levels or [f"{sign}{nodes.threshold[node]:g}" for sign in ("<=", ">")]
+        branches = column.categories or [f"{sign}{nodes.threshold[node]:g}" for sign in ("<=", ">")]
         return {column.name: dict(zip(branches, map(describe, nodes.children(node)), strict=True))}
 
     return describe(0)
@@ -64,15 +64,16 @@ def test_gains_and_cuts(read_table, book, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "feature", "level"), [("watermelon2", "纹理", "清晰"), ("loan", "有自己的房子", "否")]
+    ("name", "feature", "category"),
+    [("watermelon2", "纹理", "清晰"), ("loan", "有自己的房子", "否")],
 )
-def test_gains_below_the_root(read_table, book, name, feature, level):
+def test_gains_below_the_root(read_table, book, name, feature, category):
     X, y = read_table(name)
-    scores = sw.split_scores(X[X[feature] == level], y[X[feature] == level])
-    assert_figures(column_of(scores, "gain"), book[name][f"gain_where_{feature}_is_{level}"])
+    scores = sw.split_scores(X[X[feature] == category], y[X[feature] == category])
+    assert_figures(column_of(scores, "gain"), book[name][f"gain_where_{feature}_is_{category}"])
 
 
-def test_gini_index_of_one_level_against_the_rest(read_table, book):
+def test_gini_index_of_one_category_against_the_rest(read_table, book):
     X, y = read_table("loan")
     figures = book["loan"]["gini_one_level_against_rest"]["recomputed"]
     flags = sw.split_scores(pd.get_dummies(X, prefix_sep="="), y, criterion="gini")
@@ -83,11 +84,11 @@ def test_gini_index_of_one_level_against_the_rest(read_table, book):
         assert index == pytest.approx(least, abs=1e-6)
 
 
-def test_rows_with_a_gap_are_shared_out(read_table):
+def test_rows_with_a_missing_value_are_shared_out(read_table):
     model = sw.ID3Classifier().fit(*read_table("watermelon2_alpha"))._model
     nodes = expand(model.trees[0], model.target)
-    levels = model.schema.columns[nodes.feature[0]].levels
-    shares = dict(zip(levels, nodes.weight[nodes.children(0)] / 17, strict=True))
+    categories = model.schema.columns[nodes.feature[0]].categories
+    shares = dict(zip(categories, nodes.weight[nodes.children(0)] / 17, strict=True))
     assert shares == pytest.approx({"清晰": 7 / 15, "稍糊": 5 / 15, "模糊": 3 / 15})
 
 
@@ -150,7 +151,7 @@ def test_merging_the_signup_tree(read_table, book, threshold):
     ("missing", "key"),
     [("blend", "book_formula_normalised"), ("fractional", "c45_style_probabilities")],
 )
-def test_signup_rows_with_gaps(read_table, book, missing, key):
+def test_signup_rows_with_missing_values(read_table, book, missing, key):
     X, y = read_table("signup")
     tree = signup_tree(criterion="entropy", missing=missing).fit(X, y)
     for example in book["signup"]["missing"]:

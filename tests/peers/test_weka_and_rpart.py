@@ -13,8 +13,8 @@ from sapwood._model.nodes import expand
 NOMINAL = ["car", "loan", "tic_tac_toe", "watermelon2", "weather_nominal"]
 MIXED = ["credit_g", "diabetes", "ionosphere", "segment", "signup", "watermelon3"]
 MIXED += ["weather_numeric"]
-WITH_GAPS = ["breast_cancer", "hypothyroid", "labor", "mushroom", "penguins", "soybean"]
-WITH_GAPS += ["titanic", "vote", "watermelon2_alpha"]
+WITH_MISSING = ["breast_cancer", "hypothyroid", "labor", "mushroom", "penguins", "soybean"]
+WITH_MISSING += ["titanic", "vote", "watermelon2_alpha"]
 REGRESSION = ["abalone", "ames", "cpu", "servo"]
 J48_MODES = {"default": {}, "no_raising": {"subtree_raising": False}, "unpruned": {"pruning": None}}
 
@@ -31,7 +31,7 @@ def join_close_values(column):
     return values[first][np.cumsum(first) - 1][place]
 
 
-@pytest.mark.parametrize("name", [*NOMINAL, *MIXED, *WITH_GAPS, "glass"])
+@pytest.mark.parametrize("name", [*NOMINAL, *MIXED, *WITH_MISSING, "glass"])
 @pytest.mark.parametrize("mode", J48_MODES)
 def test_c45_equals_j48(read_table, reference, name, mode):
     X, y = read_table(name)
@@ -45,13 +45,13 @@ def test_c45_equals_j48(read_table, reference, name, mode):
 
 
 def id3_features(lines):
-    """The feature that Weka tests after each path of levels."""
+    """The feature that Weka tests after each path of categories."""
     features, path = {}, []
     for line in lines:
         depth = line.count("|  ")
-        feature, level = line[3 * depth :].split(": ")[0].split(" = ")
+        feature, category = line[3 * depth :].split(": ")[0].split(" = ")
         features[tuple(path[:depth])] = feature
-        path[depth:] = [level]
+        path[depth:] = [category]
     return features
 
 
@@ -78,8 +78,8 @@ def test_id3_equals_wekas_where_no_tie_decides(read_table, reference, name):
             assert disorder(column.name, rows) == pytest.approx(disorder(features[path], rows))
             continue
         n_equal += 1
-        for child, level in zip(nodes.children(node), column.levels, strict=True):
-            pending.append((child, (*path, level), rows & (X[column.name] == level)))
+        for child, category in zip(nodes.children(node), column.categories, strict=True):
+            pending.append((child, (*path, category), rows & (X[column.name] == category)))
     assert n_equal >= 0.8 * len(features)
 
 

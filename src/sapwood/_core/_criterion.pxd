@@ -14,7 +14,7 @@ from libc.math cimport INFINITY, NAN, log
 from libc.stdint cimport uint32_t
 
 from sapwood._core._search cimport (
-    AMOUNTS, LOGS, NO_GAPS, SIZE, SQUARES, WEIGHT, Entry, Search, Split, Terms
+    AMOUNTS, LOGS, NO_MISSING, SIZE, SQUARES, WEIGHT, Entry, Search, Split, Terms
 )
 
 
@@ -160,7 +160,7 @@ cdef inline Split no_split(uint32_t feature, Py_ssize_t order) noexcept nogil:
     """A split of this feature that any other beats, for a search to fill in."""
     cdef Split split
     split.gain = split.merit = -INFINITY
-    split.feature, split.order, split.gap_branch = feature, order, NO_GAPS
+    split.feature, split.order, split.missing_branch = feature, order, NO_MISSING
     split.key = split.n_listed = split.n_cuts = 0
     split.threshold = split.middle = NAN
     split.keys = NULL

@@ -1,8 +1,8 @@
 # The data that the search for one node's split works on.
 #
 # Glossary
-#   key      A value's rank among the distinct values of its column. In a column with gaps, key 0
-#            is the gap. Growth sees keys only.
+#   key      A value's rank among the distinct values of its column. In a column with missing
+#            values, they have key 0. Growth sees keys only.
 #   entry    A row in a node, with the weight that it has there.
 #   size     What the limits on rows count: 1 for an entry, or its share of a row that went down
 #            several branches, or, in C4.5, its weight.
@@ -21,7 +21,7 @@ cdef enum:
     SIZE = 1
     AMOUNTS = 2
 
-    GAP_KEY = 0
+    MISSING_KEY = 0
     LAST_KEY = 0x7FFFFFFF  # above every key
 
 # The next two are in the order of the names in sapwood._fit.settings.
@@ -36,16 +36,16 @@ cdef enum Shape:
     ONE_VS_REST
 
 cdef enum:
-    # Split.gap_branch, where it is not a branch.
-    NO_GAPS = -1       # the node has none
+    # Split.missing_branch, where it is not a branch.
+    NO_MISSING = -1       # the node has none
     EVERY_BRANCH = -2
 
 cdef struct Field:
     # One feature. sapwood._data.ranks mirrors this layout for numpy.
     int64_t first_value  # where its distinct values start in Table.values
     uint32_t n_keys
-    uint32_t n_levels    # 0 unless it is categorical
-    uint32_t has_gaps
+    uint32_t n_categories    # 0 unless it is categorical
+    uint32_t has_missing
     uint32_t zero_key    # sparse: the key of the cells that are left out
     uint32_t byte        # dense: a key is the 32 bits at this byte of its row, shifted and masked
     uint32_t shift
@@ -87,7 +87,7 @@ cdef struct Settings:
     double min_weight_fraction
     double min_decrease
     double min_gain
-    double level_penalty
+    double category_penalty
     double cost_unit
     Py_ssize_t count_limit
     Py_ssize_t min_slots
@@ -111,7 +111,7 @@ cdef struct Split:
     Py_ssize_t order    # the lowest wins a tie
     uint32_t feature
     uint32_t key        # numeric: known keys up to this one take branch 0
-    int32_t gap_branch
+    int32_t missing_branch
     uint32_t n_listed   # categorical: how many keys of Search.listed take branch 0
     double threshold    # of a random cut; else NaN
     double weight       # of the entries that have a branch
@@ -167,11 +167,11 @@ cdef struct Search:
 
     # Room that belongs to one module each.
     void* scan
-    void* levels
+    void* categories
     void* medians
     void* sparse
 
-cdef struct Column:
+cdef struct KeyColumn:
     # Where to find one feature's key for each row of the node.
     const uint8_t* first
     Py_ssize_t step
@@ -179,22 +179,22 @@ cdef struct Column:
     uint32_t mask
 
 
-cdef inline uint32_t key_at(Column column, uint32_t row) noexcept nogil:
+cdef inline uint32_t key_at(KeyColumn column, uint32_t row) noexcept nogil:
     cdef uint32_t word
     memcpy(&word, column.first + row * column.step, 4)
     return word >> column.shift & column.mask
 
 
-cdef inline Column packed_column(const Table* table, uint32_t feature) noexcept nogil:
+cdef inline KeyColumn packed_column(const Table* table, uint32_t feature) noexcept nogil:
     cdef const Field* field = &table.fields[feature]
-    cdef Column column
+    cdef KeyColumn column
     column.first, column.step = table.packed + field.byte, table.row_bytes
     column.shift, column.mask = field.shift, field.mask
     return column
 
 
 cdef inline double value_at(const Table* table, uint32_t feature, uint32_t key) noexcept nogil:
-    """The number, or the level's code, that a key stands for."""
+    """The number, or the category's code, that a key stands for."""
     cdef int64_t i = table.fields[feature].first_value + key
     if table.single_precision:
         return (<const float*>table.values)[i]

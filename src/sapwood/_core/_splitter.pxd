@@ -1,8 +1,8 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from sapwood._core.util.arena cimport Arena
-from sapwood._core.split.kernels cimport LANES, Kernels, Lane
 from sapwood._core._search cimport Search, Split
+from sapwood._core.split.kernels cimport LANES, Kernels, Lane
+from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.stop cimport Stop
 
 
@@ -16,7 +16,7 @@ cdef class Splitter:
     cdef Split* candidates    # gain ratio: each feature's best split
     cdef uint64_t* streams    # and `search.random` as it was before that search
     cdef bint can_scan
-    cdef bint all_many_levelled
+    cdef bint all_have_many_categories
     cdef Lane lanes[LANES]    # features that wait for the table scan
     cdef int n_lanes
 
@@ -24,11 +24,11 @@ cdef class Splitter:
     cdef int find_split(self, Split* best) except -1 nogil
     cdef int try_feature(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil
     cdef int add_lane(
-        self, uint32_t feature, Py_ssize_t order, int gap_branch, Split* best
+        self, uint32_t feature, Py_ssize_t order, int missing_branch, Split* best
     ) except -1 nogil
     cdef int scan_lanes(self, Split* best) except -1 nogil
     cdef int spend(self, Py_ssize_t work) except -1 nogil
     cdef void choose_by_ratio(self, Py_ssize_t n, Split* best) noexcept nogil
 
 
-cdef bint has_many_levels(const Search* s, uint32_t feature) noexcept nogil
+cdef bint has_many_categories(const Search* s, uint32_t feature) noexcept nogil

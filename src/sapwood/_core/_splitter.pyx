@@ -1,7 +1,7 @@
 """The best split of one node: draw features, search each in the way that suits it, and choose.
 
 _search.pxd has the glossary. A numeric feature goes to the table scan (_scan.pxi) or to the sorted
-sweep (_sweep.pyx), and a categorical one to _levels.pyx.
+sweep (_sweep.pyx), and a categorical one to _categories.pyx.
 """
 
 cimport cython
@@ -12,20 +12,20 @@ import os
 from importlib import import_module
 from importlib.util import find_spec
 
-from sapwood._core.util.arena cimport Arena
 from sapwood._core._criterion cimport beats, log_term, no_split, rounding
-from sapwood._core.split.kernels cimport LANES, Kernels
-from sapwood._core.split.categories cimport keep_listed, prepare_levels, search_levels
-from sapwood._core.split.medians cimport prepare_medians
-from sapwood._core.util.random cimport draw_next, random_bits
 from sapwood._core._search cimport (
-    AMOUNTS, MEDIANS, MULTIWAY_SHAPE, WEIGHT, Column, Field, Search, Split, Terms, key_at,
+    AMOUNTS, MEDIANS, MULTIWAY_SHAPE, WEIGHT, Field, KeyColumn, Search, Split, Terms, key_at,
     packed_column
 )
+from sapwood._core.split.categories cimport keep_listed, prepare_categories, search_categories
+from sapwood._core.split.kernels cimport LANES, Kernels
+from sapwood._core.split.medians cimport prepare_medians
 from sapwood._core.split.sparse cimport list_sparse_features, prepare_sparse
 from sapwood._core.split.sweep cimport search_sorted
-from sapwood._core.util.vector cimport vector_level
+from sapwood._core.util.arena cimport Arena
+from sapwood._core.util.random cimport draw_next, random_bits
 from sapwood._core.util.stop cimport Stop
+from sapwood._core.util.vector cimport vector_level
 
 
 cdef enum:
@@ -75,7 +75,7 @@ cdef class Splitter:
         if s.table.packed == NULL:
             prepare_sparse(s, arena)
         else:
-            prepare_levels(s, arena)
+            prepare_categories(s, arena)
             s.scan = arena.take(self.kernels.room_needed(s))
         self.can_scan = (
             s.table.packed != NULL and s.n_outputs == 1 and s.settings.formula != MEDIANS
@@ -107,7 +107,7 @@ cdef class Splitter:
                 if s.settings.gain_ratio:
                     self.candidates[n_searched] = no_split(feature, 0)
                     self.streams[n_searched] = s.random
-                # Two orders for each feature: one for each side that its gaps can take.
+                # Two orders for each feature: one for each side that its missing values can take.
                 n_searched += self.try_feature(
                     feature, 2 * (n_drawn if s.settings.shuffle else feature),
                     &self.candidates[n_searched] if s.settings.gain_ratio else best,
@@ -126,24 +126,24 @@ cdef class Splitter:
         cdef const Field* field = &s.table.fields[feature]
         cdef Split split
         if (
-            self.can_scan and not field.n_levels
-            and not (field.has_gaps and s.settings.fractional)
+            self.can_scan and not field.n_categories
+            and not (field.has_missing and s.settings.fractional)
             and not (s.monotone != NULL and s.monotone[feature])
         ):
-            if s.n == 2 and not (field.has_gaps or s.limited or s.settings.random_cuts):
+            if s.n == 2 and not (field.has_missing or s.limited or s.settings.random_cuts):
                 split = split_pair(s, feature, order)
                 if beats(s, &split, best):
                     best[0] = split
                 return 1
-            if field.has_gaps and s.settings.random_cuts:
+            if field.has_missing and s.settings.random_cuts:
                 return self.add_lane(feature, order, random_bits(&s.random) & 1, best)
             self.add_lane(feature, order, 1, best)
-            return self.add_lane(feature, order + 1, 0, best) if field.has_gaps else 1
+            return self.add_lane(feature, order + 1, 0, best) if field.has_missing else 1
 
         self.spend(s.n * s.n_sums if s.table.packed != NULL else 256)
         split = no_split(feature, order)
-        if field.n_levels:
-            search_levels(s, &split)
+        if field.n_categories:
+            search_categories(s, &split)
         elif not search_sorted(s, &split):
             return 0
         elif s.settings.mdl_correction and split.n_cuts:
@@ -152,16 +152,16 @@ cdef class Splitter:
             split.merit = split.gain if split.gain > s.tolerance else -INFINITY
         if beats(s, &split, best):
             best[0] = split
-            if field.n_levels:
+            if field.n_categories:
                 keep_listed(s, best)
         return 1
 
     cdef int add_lane(
-        self, uint32_t feature, Py_ssize_t order, int gap_branch, Split* best
+        self, uint32_t feature, Py_ssize_t order, int missing_branch, Split* best
     ) except -1 nogil:
         self.lanes[self.n_lanes].feature = feature
         self.lanes[self.n_lanes].order = order
-        self.lanes[self.n_lanes].gap_branch = gap_branch
+        self.lanes[self.n_lanes].missing_branch = missing_branch
         self.n_lanes += 1
         if self.n_lanes == LANES:
             self.scan_lanes(best)
@@ -193,7 +193,7 @@ cdef class Splitter:
         for i in range(n):
             split = &self.candidates[i]
             if split.merit > -INFINITY and (
-                self.all_many_levelled or not has_many_levels(s, split.feature)
+                self.all_have_many_categories or not has_many_categories(s, split.feature)
             ):
                 gains += split.merit
                 n_averaged += 1
@@ -210,7 +210,7 @@ cdef class Splitter:
 
 cdef inline Split split_pair(const Search* s, uint32_t feature, Py_ssize_t order) noexcept nogil:
     """Two entries have one cut, which leaves no cost."""
-    cdef Column column = packed_column(&s.table, feature)
+    cdef KeyColumn column = packed_column(&s.table, feature)
     cdef uint32_t first = key_at(column, s.entries[0].row)
     cdef uint32_t second = key_at(column, s.entries[1].row)
     cdef Split split = no_split(feature, order)
@@ -220,15 +220,16 @@ cdef inline Split split_pair(const Search* s, uint32_t feature, Py_ssize_t order
     return split
 
 
-cdef bint has_many_levels(const Search* s, uint32_t feature) noexcept nogil:
+cdef bint has_many_categories(const Search* s, uint32_t feature) noexcept nogil:
     """Whether C4.5 leaves the feature's gain out of the average."""
-    return s.settings.c45 and s.table.fields[feature].n_levels >= 0.3 * s.root_weight - 1e-6 > 0
+    return s.settings.c45 and s.table.fields[feature].n_categories >= 0.3 * s.root_weight - 1e-6 > 0
 
 
 cdef double split_information(const Search* s, const Split* split) noexcept nogil:
-    """The cost of telling the branches apart, with the gaps that take them all as one more."""
+    """The cost of telling the branches apart, with the missing values that take them all as one
+    more."""
     cdef double weight = s.total[<int>WEIGHT], known = split.information
-    if not (s.table.fields[split.feature].n_levels and s.settings.shape == MULTIWAY_SHAPE):
+    if not (s.table.fields[split.feature].n_categories and s.settings.shape == MULTIWAY_SHAPE):
         known = -log_term(split.left_weight, weight)
         known -= log_term(split.weight - split.left_weight, weight)
     return known - log_term(weight - split.weight, weight)
@@ -238,6 +239,6 @@ cdef void search_again(Search* s, Split* split, uint64_t stream) noexcept nogil:
     """With the stream that the first search had, a random subset is the same one."""
     split[0] = no_split(split.feature, split.order)
     s.random, stream = stream, s.random
-    search_levels(s, split)
+    search_categories(s, split)
     s.random = stream
     keep_listed(s, split)

@@ -10,21 +10,21 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
-from sapwood._core.util.arena cimport Arena, out_of_memory
-from sapwood._core.util.arrays cimport address
 from sapwood._core._criterion cimport is_poisson, rounding
+from sapwood._core._search cimport (
+    AMOUNTS, MEDIANS, SIZE, WEIGHT, Entry, Field, Lists, Search, Split, Table
+)
+from sapwood._core._splitter cimport Splitter, has_many_categories
 from sapwood._core.grow.draft cimport (
     Counts, Draft, Record, count_node, empty_record, finish_tree, write_record, write_test
 )
 from sapwood._core.grow.partition cimport (
     Branch, Partition, count_split_branches, gather, partition, release
 )
-from sapwood._core.util.random cimport random_bits
-from sapwood._core._search cimport (
-    AMOUNTS, MEDIANS, SIZE, WEIGHT, Entry, Field, Lists, Search, Split, Table
-)
-from sapwood._core._splitter cimport Splitter, has_many_levels
 from sapwood._core.split.summary cimport summarise
+from sapwood._core.util.arena cimport Arena, out_of_memory
+from sapwood._core.util.arrays cimport address
+from sapwood._core.util.random cimport random_bits
 from sapwood._core.util.stop cimport Stop
 
 
@@ -97,9 +97,9 @@ cdef class Grower:
         self.with_node_stats = s.monotone != NULL or s.settings.formula == MEDIANS
 
         for feature in range(s.table.n_features):
-            shares_rows |= s.settings.fractional and s.table.fields[feature].has_gaps
-            if s.table.fields[feature].n_levels:
-                n_keys = max(n_keys, <Py_ssize_t>s.table.fields[feature].n_levels + 1)
+            shares_rows |= s.settings.fractional and s.table.fields[feature].has_missing
+            if s.table.fields[feature].n_categories:
+                n_keys = max(n_keys, <Py_ssize_t>s.table.fields[feature].n_categories + 1)
         self.root_entries = <Entry*>self.room.take((s.table.n_rows + 1) * sizeof(Entry))
         self.partition.spare = <Entry*>self.room.take(s.table.n_rows * sizeof(Entry))
         self.partition.branch = <int32_t*>self.room.take(s.table.n_rows * sizeof(int32_t))
@@ -180,7 +180,7 @@ cdef class Grower:
             self.counts.nodes += other.counts.nodes
             self.counts.leaves += other.counts.leaves
             self.counts.values += other.counts.values
-            self.counts.levels += other.counts.levels
+            self.counts.categories += other.counts.categories
             self.counts.impure += other.counts.impure
         return finish_tree(self.s, self.root, self.counts, self.with_node_stats)
 
@@ -192,9 +192,9 @@ cdef class Grower:
         s.min_size = s.settings.min_leaf_size - slack
         s.min_weight = (s.settings.min_weight_fraction - rounding()) * weight
         s.limited = s.min_size > 1 or s.min_weight > 0 or s.row_share != NULL or is_poisson(s)
-        self.splitter.all_many_levelled = True
+        self.splitter.all_have_many_categories = True
         for feature in range(s.table.n_features if s.settings.c45 else 0):
-            self.splitter.all_many_levelled &= has_many_levels(s, feature)
+            self.splitter.all_have_many_categories &= has_many_categories(s, feature)
 
     cdef int grow_depth_first(self) except -1 nogil:
         while self.n_tasks:
@@ -299,10 +299,8 @@ cdef class Grower:
             if p.branches[b].n == 0 and empty == NULL:
                 empty = empty_record(s, self.drafts)
             node.children[b].record, node.children[b].n_children = empty, 0
-        return write_test(
-            s, split, p.below, p.above, split.gap_branch if split.gap_branch >= 0 else p.heaviest,
-            node, self.drafts,
-        )
+        b = split.missing_branch if split.missing_branch >= 0 else p.heaviest
+        return write_test(s, split, p.below, p.above, <uint32_t>b, node, self.drafts)
 
     cdef int push(self, Task task) except -1 nogil:
         self.reserve_tasks(1)

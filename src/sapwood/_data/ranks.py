@@ -22,7 +22,7 @@ CELLS_IN_CACHE = 2**16
 # The layout of a feature's description; _core/_search.pxd explains each field.
 FIELD = np.dtype(
     [("first_value", "i8")]
-    + [(name, "u4") for name in ("n_keys", "n_levels", "has_gaps", "zero_key")]
+    + [(name, "u4") for name in ("n_keys", "n_categories", "has_missing", "zero_key")]
     + [(name, "u4") for name in ("byte", "shift", "mask", "unused")]
 )
 
@@ -33,7 +33,7 @@ class RankedTable(NamedTuple):
 
     n_rows: int
     fields: NDArray[np.void]
-    #: Each column's distinct values in ascending order, with -inf first for a gap.
+    #: Each column's distinct values in ascending order, with -inf first for a missing value.
     values: NDArray[Any]
     row_bytes: int = 0
     packed: NDArray[np.uint8] = np.empty(0, np.uint8)
@@ -60,7 +60,7 @@ def refuse_infinity(matrix: Matrix, schema: Schema) -> None:
             row, column = divmod(infinite.argmax(), matrix.shape[1])
         raise ValueError(
             f"X contains infinity in row {row} of column {schema.names[column]!r}. "
-            "Write a gap as NaN."
+            "Write a missing value as NaN."
         )
 
 
@@ -76,7 +76,7 @@ def rank_table(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
 def _describe(n_keys: NDArray[Any], values: NDArray[Any]) -> NDArray[np.void]:
     fields = np.zeros(len(n_keys), FIELD)
     fields["n_keys"], fields["first_value"] = n_keys, np.cumsum(n_keys) - n_keys
-    fields["has_gaps"] = values[fields["first_value"]] == -np.inf
+    fields["has_missing"] = values[fields["first_value"]] == -np.inf
     return fields
 
 
@@ -104,7 +104,7 @@ def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
     values = np.concatenate(distinct)
     del distinct
     fields = _describe(np.concatenate(n_keys), values)
-    fields["n_levels"] = schema.n_levels
+    fields["n_categories"] = schema.n_categories
     row_bytes = _lay_out(fields)
     # The scan reads a whole vector from any place in a row.
     room = np.zeros(n_rows * row_bytes + 128, np.uint8)

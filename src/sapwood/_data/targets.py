@@ -47,7 +47,7 @@ def read_columns(y: Any) -> list[Labels]:
     if issparse(y):
         raise ValueError("y is sparse. Pass it as a dense array, with y.toarray().")
     if np.ma.is_masked(y):
-        _refuse_gaps(np.ma.getmaskarray(y).reshape(len(y), -1).any(axis=1))
+        _refuse_missing(np.ma.getmaskarray(y).reshape(len(y), -1).any(axis=1))
     table = np.asarray(y)
     if table.dtype.kind == "U" and isinstance(y, list | tuple):
         cells = np.array(y, object)  # numpy turns numbers and NaN beside text into text
@@ -61,25 +61,25 @@ def read_columns(y: Any) -> list[Labels]:
     return [table] if table.ndim == 1 else list(table.T)
 
 
-def _is_gap(value: Any) -> bool:
+def _is_missing(value: Any) -> bool:
     try:
         return value is None or bool(value != value)
     except TypeError:  # pandas' NA
         return True
 
 
-def _refuse_gaps(gaps: Any) -> None:
-    rows = np.flatnonzero(gaps)
+def _refuse_missing(is_missing: Any) -> None:
+    rows = np.flatnonzero(is_missing)
     if rows.size:
         raise ValueError(
-            f"y contains NaN or another gap in {rows.size} of its rows, first in row {rows[0]}. "
-            "Leave out the rows that have no target."
+            f"y contains NaN or another missing value in {rows.size} of its rows, first in row "
+            f"{rows[0]}. Leave out the rows that have no target."
         )
 
 
 def _refuse_non_finite(column: Floats) -> None:
     if not np.isfinite(column).all():
-        _refuse_gaps(np.isnan(column))
+        _refuse_missing(np.isnan(column))
         raise ValueError(f"y contains infinity in row {np.isinf(column).argmax()}.")
 
 
@@ -89,14 +89,14 @@ def _factorise(column: Labels) -> tuple[Labels, NDArray[Any]]:
         if column.dtype.kind == "f":
             _refuse_non_finite(column)
         elif column.dtype.kind in "mM":
-            _refuse_gaps(np.isnat(column))
+            _refuse_missing(np.isnat(column))
         labels = np.unique(column)
         return labels, np.searchsorted(labels, column)
     cells = column.tolist()
     try:
         distinct = list(set(cells))
-        if any(map(_is_gap, distinct)):
-            _refuse_gaps(list(map(_is_gap, cells)))
+        if any(map(_is_missing, distinct)):
+            _refuse_missing(list(map(_is_missing, cells)))
         distinct.sort()
     except TypeError:
         kinds = " and ".join(sorted({type(cell).__name__ for cell in cells}))
@@ -128,7 +128,7 @@ def read_numbers(columns: list[Labels]) -> Floats:
         if column.dtype.kind in "mM":
             raise ValueError("y holds times. Convert them to numbers, such as seconds or days.")
         if column.dtype.kind == "O":
-            _refuse_gaps(list(map(_is_gap, column)))
+            _refuse_missing(list(map(_is_missing, column)))
         try:
             numbers[:] = column
         except (TypeError, ValueError) as error:

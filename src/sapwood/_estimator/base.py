@@ -17,7 +17,7 @@ from sapwood._data.ranks import refuse_infinity
 from sapwood._data.schema import Matrix
 from sapwood._data.targets import decide, split_outputs
 from sapwood._explain import importance, shap
-from sapwood._fit.growth import Nursery
+from sapwood._fit.growth import TreeBuilder
 from sapwood._fit.inputs import Training
 from sapwood._fit.pruning import Pruning
 from sapwood._fit.settings import growth_settings, read_monotone
@@ -106,13 +106,13 @@ class Estimator(MultiOutputMixin, GrowthParameters):
             return self.categorical_penalty
         return float(isinstance(self.ccp_alpha, str) and self.categorical_split == "subset")
 
-    def _open_nursery(self, training: Training, **rules: bool) -> Nursery:
+    def _tree_builder(self, training: Training, **rules: bool) -> TreeBuilder:
         schema, target, rows = training.schema, training.target, training.rows
         n_rows = int(np.count_nonzero(rows.weight))
         settings = growth_settings(
-            self, target, n_rows, len(schema.columns), level_penalty=self._penalty, **rules
+            self, target, n_rows, len(schema.columns), category_penalty=self._penalty, **rules
         )
-        return Nursery(
+        return TreeBuilder(
             schema,
             target,
             rows,
@@ -184,7 +184,7 @@ class Estimator(MultiOutputMixin, GrowthParameters):
     @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         """Which features are categories, or None if none is."""
-        mask = self._fitted.schema.n_levels > 0
+        mask = self._fitted.schema.n_categories > 0
         return mask if mask.any() else None
 
     @property

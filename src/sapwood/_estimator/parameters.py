@@ -163,20 +163,21 @@ class GrowthParameters(BaseEstimator):
     categorical_split: str = parameter(
         "subset",
         [one_of("subset", "multiway", "one_vs_rest")],
-        "Split a category into two sets of levels, a branch per level, or one level and the rest.",
+        "Split a column's categories into two sets, into a branch each, or into one and the rest.",
     )
     categorical_penalty: float | str = parameter(
         "auto",
         [SIZE, one_of("auto")],
         "When features compete, take this many times the gain expected by chance from a "
-        "categorical split, so that columns of many levels do not win by noise. 'auto' is 1 for "
-        "subset splits whose ccp_alpha is chosen on held-out rows, and otherwise 0.",
+        "categorical split, so that columns of many categories do not win by noise. 'auto' is 1 "
+        "for subset splits whose ccp_alpha is chosen on held-out rows, and otherwise 0.",
     )
     missing: str = parameter(
         "learn",
         [one_of("learn", "fractional", "blend")],
-        "'learn' sends gaps down the branch that scores best. 'fractional' sends them down all, "
-        "by the branches' weights. 'blend' trains so too, and predicts by the branches' counts.",
+        "'learn' sends missing values down the branch that scores best. 'fractional' sends them "
+        "down all, by the branches' weights. 'blend' trains so too, and predicts by the branches' "
+        "counts.",
     )
     monotonic_cst: ArrayLike | None = parameter(
         None,

@@ -39,7 +39,9 @@ class TreeArrays:
         self.first_child, self.n_children = _frozen(nodes.first_child), _frozen(nodes.n_children)
         self.feature = _frozen(np.where(nodes.is_leaf, UNDEFINED, nodes.feature))
         self.threshold = _frozen(np.where(nodes.is_leaf, UNDEFINED, nodes.threshold))
-        self.missing_go_to_left = _frozen((~nodes.is_leaf & (nodes.gap_branch == 0)).view(np.uint8))
+        self.missing_go_to_left = _frozen(
+            (~nodes.is_leaf & (nodes.missing_branch == 0)).view(np.uint8)
+        )
         self.impurity, self.weighted_n_node_samples = _frozen(nodes.impurity), _frozen(nodes.weight)
         self.n_node_samples = _frozen(np.rint(nodes.rows).astype(np.intp))
 

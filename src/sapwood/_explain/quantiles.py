@@ -77,9 +77,9 @@ def predict_quantiles(
     model: Model, store: Store, matrix: Matrix, q: ArrayLike, n_threads: int
 ) -> Floats:
     """Of shape (rows, quantiles), or (rows, outputs, quantiles) with several outputs."""
-    levels = _check_levels(q)
+    quantiles = _check_quantiles(q)
     n_rows, n_leaves = matrix.shape[0], len(store["leaf_start"]) - 1
-    out = np.empty((n_rows, model.target.n_outputs, len(levels)))
+    out = np.empty((n_rows, model.target.n_outputs, len(quantiles)))
     leaves = store["leaf_start"], store["members"], store["masses"]
     # A block stays with one tree while that is in cache. Where a row can reach many leaves of a
     # tree, a smaller one bounds the memory.
@@ -98,21 +98,21 @@ def predict_quantiles(
             reach = csr_array((share, (row, leaf)), (len(rows), n_leaves))
             by_row = reach.indptr.astype(np.int64), reach.indices.astype(np.int64), reach.data
             for output, rank in enumerate(store["ranks"]):
-                found = find_ranks(*by_row, *leaves, rank, levels, stop)
+                found = find_ranks(*by_row, *leaves, rank, quantiles, stop)
                 out[rows, output] = store["targets"][output, found]
 
     map_threads(predict, even_slices(n_rows, n_threads), n_threads)
     return out[:, 0] if model.target.n_outputs == 1 else out
 
 
-def _check_levels(q: ArrayLike) -> Floats:
-    levels = np.atleast_1d(q)
-    is_list = levels.dtype.kind in "iuf" and levels.ndim == 1 and levels.size
-    if not (is_list and ((levels >= 0) & (levels <= 1)).all()):
+def _check_quantiles(q: ArrayLike) -> Floats:
+    quantiles = np.atleast_1d(q)
+    is_list = quantiles.dtype.kind in "iuf" and quantiles.ndim == 1 and quantiles.size
+    if not (is_list and ((quantiles >= 0) & (quantiles <= 1)).all()):
         raise ValueError(
             f"q must be a number or a list of numbers from 0 to 1, such as [0.05, 0.95]; got {q!r}."
         )
-    return levels.astype(np.float64)
+    return quantiles.astype(np.float64)
 
 
 def is_sound(model: Model, store: object) -> bool:

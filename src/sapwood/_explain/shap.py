@@ -27,7 +27,7 @@ def shap_values(model: Model, matrix: Matrix, n_threads: int) -> Floats:
     # The result is dense, so a dense copy of the rows at most doubles the memory.
     x = np.ascontiguousarray(matrix.toarray() if issparse(matrix) else matrix, np.float64)
     if model.missing == "blend":
-        _refuse_blended_gaps(model, x)
+        _refuse_blended_missing(model, x)
     out = np.zeros((*x.shape, model.target.width))
 
     def explain(rows: slice, stop: Stop) -> None:
@@ -58,18 +58,18 @@ def expected_value(model: Model) -> Floats:
     return total / len(model.trees)
 
 
-def _refuse_blended_gaps(model: Model, x: Floats) -> None:
-    gaps = np.isnan(x)
-    if not gaps.any():
+def _refuse_blended_missing(model: Model, x: Floats) -> None:
+    is_missing = np.isnan(x)
+    if not is_missing.any():
         return
     tested = np.zeros(x.shape[1], bool)
     for tree in model.trees:
         inner = tree.nodes["child"] != np.arange(len(tree.nodes))
         tested[tree.nodes["test"][inner] & FEATURE_MASK] = True
-    for row, column in np.argwhere(gaps & tested)[:1]:
+    for row, column in np.argwhere(is_missing & tested)[:1]:
         raise ValueError(
-            f"Row {row} has a gap or an unseen level in column "
+            f"Row {row} has a missing value or an unseen category in column "
             f"{model.schema.columns[column].name!r}. missing='blend' does not predict such a row "
-            "as a fixed mix of leaves, so it has no TreeSHAP values. Fill the gap, or fit with "
+            "as a fixed mix of leaves, so it has no TreeSHAP values. Fill it in, or fit with "
             "missing='fractional'."
         )

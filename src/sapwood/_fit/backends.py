@@ -23,7 +23,7 @@ from sapwood._util.threads import (
     stream_threads,
 )
 
-from .growth import Nursery
+from .growth import TreeBuilder
 
 # Work is counted in cells read at the roots. joblib looks for results every 10 ms, which would
 # show in a fit of less than the second figure, so threads are then run directly.
@@ -38,7 +38,7 @@ Batches = Generator[list[Tree], None, None]
 
 
 def grow_forest(
-    nursery: Nursery,
+    builder: TreeBuilder,
     seeds: list[int],
     sampling: Sampling,
     balanced: bool,
@@ -46,12 +46,12 @@ def grow_forest(
     verbose: bool,
 ) -> list[Tree]:
     """A tree for each seed, in order. If `balanced`, the classes weigh the same in each one."""
-    grow = partial(_grow_drawn, nursery, sampling, balanced)
+    grow = partial(_grow_drawn, builder, sampling, balanced)
     backend, _ = get_active_backend(prefer="threads")
     if is_cluster(backend) and n_jobs != 1:
         batches = _on_cluster(grow, seeds, backend)
     else:
-        work = len(seeds) * nursery.table.n_rows * max(nursery.settings["max_features"], 8)
+        work = len(seeds) * builder.table.n_rows * max(builder.settings["max_features"], 8)
         batches = _on_this_machine(grow, seeds, backend, count_threads(n_jobs), work)
     trees: list[Tree] = []
     with closing(batches), progress(verbose, "Growing", len(seeds), "trees") as advance:
@@ -62,9 +62,9 @@ def grow_forest(
 
 
 def _grow_drawn(
-    nursery: Nursery, sampling: Sampling, balanced: bool, seeds: list[int], stop: Stop
+    builder: TreeBuilder, sampling: Sampling, balanced: bool, seeds: list[int], stop: Stop
 ) -> list[Tree]:
-    return nursery.grow_drawn(seeds, sampling, balanced, stop)
+    return builder.grow_drawn(seeds, sampling, balanced, stop)
 
 
 def _split(seeds: list[int], n_batches: int) -> list[list[int]]:

@@ -28,7 +28,7 @@ from .pruning import Pruning
 CELLS_WORTH_SHARING = 50_000
 
 
-class Nursery:
+class TreeBuilder:
     """All that it takes to grow a tree from its seed. Threads share it; processes get a copy."""
 
     def __init__(
@@ -108,7 +108,7 @@ class Nursery:
     def grow_together(self, seed: int, n_threads: int) -> Tree:
         """The tree that `grow` gives, with its subtrees shared among threads."""
         n_rows, fields = self.table.n_rows, self.table.fields
-        shares_rows = self.settings["fractional"] and fields["has_gaps"].any()
+        shares_rows = self.settings["fractional"] and fields["has_missing"].any()
         is_small = n_rows * len(fields) < CELLS_WORTH_SHARING
         if n_threads == 1 or is_small or shares_rows or self.settings["max_leaves"]:
             return self.grow(seed, Stop())

@@ -90,7 +90,7 @@ def find_target_in(X: Any, y: Any) -> str:
     column = nw.from_native(y, series_only=True, pass_through=True)
     if not isinstance(column, nw.Series):
         return ""
-    with suppress(TypeError):  # pandas' NA: the column has a gap, and y has none.
+    with suppress(TypeError):  # pandas' NA: the column has a missing value, and y has none.
         if frame.get_column(name).to_list() == column.to_list():
             return f"X holds the target {name!r}, so a model would only copy it. Drop it from X."
     return ""

@@ -20,8 +20,8 @@ IMPURITIES = {"log_loss": "entropy", "gain_ratio": "entropy", "friedman_mse": "s
 FORMULAS = {"gini": 0, "squared_error": 0, "entropy": 1, "poisson": 1, "absolute_error": 2}
 SHAPES = ("subset", "multiway", "one_vs_rest")
 
-#: These choose among the searches of _core/split/scan.pxi, which all find the same split. A node of up
-#: to `count_limit` entries is counted. A larger one gets from `min_slots` to `max_slots` slots.
+#: These choose among the searches of _core/split/scan.pxi, which all find the same split. A node of
+#: up to `count_limit` entries is counted. A larger one gets from `min_slots` to `max_slots` slots.
 #: With max_slots 0 every feature is sorted.
 TUNING = {"count_limit": 32, "min_slots": 16, "max_slots": 1024}
 
@@ -41,7 +41,7 @@ def growth_settings(
 ) -> dict[str, Any]:
     """The fields of the core's Settings.
 
-    `rules` give `level_penalty`, and may set: `random_cuts`; `shuffle`, to draw features and so
+    `rules` give `category_penalty`, and may set: `random_cuts`; `shuffle`, to draw features and so
     break ties at random; `c45`, for C4.5's tolerances and limits by weight; and `mdl_correction`.
     """
 
@@ -94,6 +94,8 @@ def read_monotone(estimator: Any, schema: Schema, target: Target) -> NDArray[np.
         )
     if target.n_outputs > 1 or (target.classes and target.width > 2):
         raise ValueError("monotonic_cst needs one output, and no more than two classes.")
-    for j in np.flatnonzero(directions * schema.n_levels)[:1]:
-        raise ValueError(f"monotonic_cst orders {schema.names[j]!r}, whose levels have no order.")
+    for j in np.flatnonzero(directions * schema.n_categories)[:1]:
+        raise ValueError(
+            f"monotonic_cst orders {schema.names[j]!r}, whose categories have no order."
+        )
     return directions.astype(np.int8) if directions.any() else None

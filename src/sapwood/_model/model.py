@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from sapwood._data.targets import Target
 
 # The layout of a NODE; _core/model/node.pxd explains each field.
-THRESHOLD, LEVEL_BITS, LEVEL_LIST, MULTIWAY = range(4)
+THRESHOLD, CATEGORY_BITS, CATEGORY_LIST, MULTIWAY = range(4)
 FEATURE_MASK = 0x0FFFFFFF
 KIND_SHIFT = 28
-GAP_SHIFT = 30
+MISSING_SHIFT = 30
 LEAF_TAG = 0x7FF80000
 
 
@@ -35,8 +35,8 @@ class Tree(NamedTuple):
     """
 
     nodes: NDArray[np.void]
-    #: The level codes that LEVEL_LIST nodes point into.
-    levels: NDArray[np.uint32]
+    #: The category codes that CATEGORY_LIST nodes point into.
+    categories: NDArray[np.uint32]
     leaf_weight: NDArray[np.float64]
     #: Distinct training rows; a row that went down several branches counts by its share.
     leaf_rows: NDArray[np.float32]
@@ -65,5 +65,6 @@ class Model:
     schema: Schema
     target: Target
     trees: tuple[Tree, ...]
-    #: "learn" sends a gap down one branch; "fractional" and "blend" down all, by their weights.
+    #: "learn" sends a missing value down one branch; "fractional" and "blend" down all, by their
+    #: weights.
     missing: str

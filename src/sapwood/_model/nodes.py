@@ -14,12 +14,12 @@ from sapwood._data.targets import Target
 from sapwood._util.arrays import Floats, Ints
 
 from .model import (
+    CATEGORY_BITS,
+    CATEGORY_LIST,
     FEATURE_MASK,
-    GAP_SHIFT,
     KIND_SHIFT,
     LEAF_TAG,
-    LEVEL_BITS,
-    LEVEL_LIST,
+    MISSING_SHIFT,
     MULTIWAY,
     NODE,
     THRESHOLD,
@@ -31,9 +31,9 @@ from .model import (
 class Nodes:
     """Arrays with an item per node. Node 0 is the root; siblings are adjacent, after their parent.
 
-    A THRESHOLD test sends `x <= threshold` down branch 0; an infinite threshold parts gaps from
-    values. LEVEL_BITS and LEVEL_LIST send `listed_levels` down branch 0 and other levels down
-    branch 1. MULTIWAY sends level i down branch i.
+    A THRESHOLD test sends `x <= threshold` down branch 0; an infinite threshold parts missing
+    values from values. CATEGORY_BITS and CATEGORY_LIST send `listed_categories` down branch 0 and
+    other categories down branch 1. MULTIWAY sends category i down branch i.
     """
 
     #: The packed test of each inner node; the properties below read it.
@@ -46,8 +46,8 @@ class Nodes:
     impurity: Floats
     #: Of shape (nodes, Target.width).
     value: Floats
-    #: Not per node: the pool that `listed_levels` reads.
-    levels: NDArray[np.uint32]
+    #: Not per node: the pool that `listed_categories` reads.
+    categories: NDArray[np.uint32]
     #: Whether inner nodes' statistics follow from the leaves'.
     additive: bool = True
 
@@ -76,9 +76,9 @@ class Nodes:
         return np.where(self.kind == MULTIWAY, branches, 2 * ~self.is_leaf)
 
     @cached_property
-    def gap_branch(self) -> Ints:
-        """The branch of a gap or an unseen level, where it takes only one."""
-        two_way = (self.test >> GAP_SHIFT) & 1
+    def missing_branch(self) -> Ints:
+        """The branch of a missing value or an unseen category, where it takes only one."""
+        two_way = (self.test >> MISSING_SHIFT) & 1
         return np.where(self.kind == MULTIWAY, self.rule >> 32, two_way).astype(np.int64)
 
     @cached_property
@@ -98,13 +98,13 @@ class Nodes:
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
 
-    def listed_levels(self, node: int) -> list[int]:
-        """The level codes that a two-way categorical test sends down branch 0."""
+    def listed_categories(self, node: int) -> list[int]:
+        """The category codes that a two-way categorical test sends down branch 0."""
         rule = int(self.rule[node])
-        if self.kind[node] == LEVEL_BITS:
-            return [level for level in range(64) if rule >> level & 1]
-        assert self.kind[node] == LEVEL_LIST
-        return list(map(int, self.levels[rule & 0xFFFFFFFF :][: rule >> 32]))
+        if self.kind[node] == CATEGORY_BITS:
+            return [category for category in range(64) if rule >> category & 1]
+        assert self.kind[node] == CATEGORY_LIST
+        return list(map(int, self.categories[rule & 0xFFFFFFFF :][: rule >> 32]))
 
     def subtree_sums(self, values: NDArray[np.generic]) -> Floats:
         """For each node, the sum of `values` over it and its descendants."""
@@ -119,7 +119,7 @@ class Nodes:
         linked = replace(
             self, first_child=np.where(self.is_leaf | make_leaf, -1, number[self.first_child])
         )
-        per_node = [f.name for f in fields(self) if f.name not in ("levels", "additive")]
+        per_node = [f.name for f in fields(self) if f.name not in ("categories", "additive")]
         return replace(self, **{name: getattr(linked, name)[kept] for name in per_node})
 
 
@@ -134,7 +134,7 @@ def expand(tree: Tree, target: Target) -> Nodes:
     value = np.zeros((n, target.width))
     rule, test = tree.nodes["rule"].copy(), tree.nodes["test"].copy()
     additive = not tree.node_stats.size
-    nodes = Nodes(rule, test, child, weight, rows, impurity, value, tree.levels, additive)
+    nodes = Nodes(rule, test, child, weight, rows, impurity, value, tree.categories, additive)
     sum_upwards(nodes.parent, weight[:, None])
     sum_upwards(nodes.parent, rows[:, None])
     if not additive:
@@ -195,7 +195,7 @@ def compact(nodes: Nodes, target: Target) -> Tree:
     stats = np.empty(0) if nodes.additive else np.column_stack([nodes.impurity, nodes.value])
     return Tree(
         nodes=packed,
-        levels=nodes.levels,
+        categories=nodes.categories,
         leaf_weight=nodes.weight[leaves],
         leaf_rows=nodes.rows[leaves].astype(np.float32),
         leaf_impurity=np.empty(0) if target.classes or not impurity.any() else impurity,

@@ -24,10 +24,10 @@ STEPS_PER_THREAD = 400_000
 class Predictor:
     def __init__(self, model: Model) -> None:
         self.model = model
-        has_levels = bool(model.schema.n_levels.any())
+        has_categories = bool(model.schema.n_categories.any())
         self.width = model.target.width
         self.steps_per_row = sum(len(tree.nodes).bit_length() for tree in model.trees)
-        self.core = core.Predictor(model.trees, self.width, model.missing, has_levels)
+        self.core = core.Ensemble(model.trees, self.width, model.missing, has_categories)
 
     def mean(self, matrix: Matrix, n_jobs: int | None) -> Floats:
         """The trees' mean value for each row."""

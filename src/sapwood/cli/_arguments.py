@@ -126,7 +126,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--decimal", choices=("point", "comma"), help="how to read 1.234 and 1,234")
     group.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")
     _add_repeated(group, "--missing", "TEXT", "read this as a missing value")
-    _add_repeated(group, "--not-missing", "TEXT", "read this as a level, such as NA")
+    _add_repeated(group, "--not-missing", "TEXT", "read this as a category, such as NA")
 
 
 def _value(text: str) -> Any:

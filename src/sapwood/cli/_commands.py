@@ -31,7 +31,7 @@ from ._output import (
     write_table,
     write_text,
 )
-from .reading._tables import Training, read_for_model, read_training
+from .reading._tables import TrainingFile, read_for_model, read_training
 
 #: Seconds to wait for a Dask scheduler to answer.
 SCHEDULER_TIMEOUT = 10
@@ -166,7 +166,7 @@ def splits(options: Namespace) -> None:
     _print(scores, options.json)
 
 
-def _wrong_task(option: str, table: Training) -> ValueError:
+def _wrong_task(option: str, table: TrainingFile) -> ValueError:
     return ValueError(
         f"{option} is not for {table.task}, the task for {table.y.name!r}. Choose another, or set "
         "--task."
@@ -177,7 +177,7 @@ def _print(result: Any, as_json: bool) -> None:
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
 
 
-def _shared(options: Namespace, table: Training) -> dict[str, Any]:
+def _shared(options: Namespace, table: TrainingFile) -> dict[str, Any]:
     return {
         "categorical_features": table.categorical or "from_dtype",
         "n_jobs": options.jobs,

@@ -22,8 +22,8 @@ class Details:
     #: The tree to draw: one that chose its own alpha, or else the best.
     tree: Any = None
     tree_name: str = ""
-    #: Whether the table has gaps, so that the drawing should say where they go.
-    has_gaps: bool = False
+    #: Whether the table has missing values, so that the drawing should say where they go.
+    has_missing: bool = False
     #: The fall in accuracy or R2 of the best forest's trees, out of bag, when a column is shuffled.
     #: The greatest comes first.
     importances: list[tuple[str, Estimate]] = field(default_factory=list)
@@ -41,7 +41,7 @@ def gather(trials: list[Trial], problem: Problem, metric: str) -> Details:
         chosen = next(tuned, trees[0])
         details.tree, details.tree_name = clone(chosen.estimator).fit(X, y), chosen.name
         matrix = details.tree._model.schema.encode(X)
-        details.has_gaps = bool(np.isnan(matrix.data if issparse(matrix) else matrix).any())
+        details.has_missing = bool(np.isnan(matrix.data if issparse(matrix) else matrix).any())
 
     forests = (trial.estimator for trial in ranked if isinstance(trial.estimator, BaseForest))
     if bagged := [forest for forest in forests if forest.bootstrap]:

@@ -33,11 +33,12 @@ class FeatureScore(NamedTuple):
 
     #: The split in words, or None if there is none.
     split: str | None
-    #: The threshold of a number, or the levels that a two-way split sets apart. Else None.
+    #: The threshold of a number, or the categories that a two-way split sets apart. Else None.
     cut: float | str | list[Any] | None
     #: The fall in entropy (in regression, in the criterion) on the known rows, times `known_share`.
     gain: float
-    #: The entropy of the branches' shares, with the rows that have a gap as one more branch.
+    #: The entropy of the branches' shares, with the rows that have a missing value as one more
+    #: branch.
     split_information: float
     #: The next three are None in regression. The last two are of the known rows.
     gain_ratio: float | None
@@ -91,7 +92,7 @@ def split_scores(
 ) -> SplitScores:
     """The gain, gain ratio and Gini index of each feature's best split of these rows.
 
-    `criterion` picks the cut of a number and the levels of a two-way `categorical_split`; a
+    `criterion` picks the cut of a number and the categories of a two-way `categorical_split`; a
     regression criterion, such as "squared_error", takes y as numbers. By default it is that or
     "entropy", by the task that `compare` would infer. There is no least size of a branch and no
     MDL correction. For a node further down a tree, pass the rows that reach it.
@@ -133,7 +134,7 @@ def _grow(stump: BaseTree, training: Training, column: Column, cells: Floats) ->
     alone = Training(
         Schema((column,), named=True), training.target, replace(training.rows, matrix=cells), None
     )
-    return expand(stump._open_nursery(alone).grow(0, Stop()), training.target)
+    return expand(stump._tree_builder(alone).grow(0, Stop()), training.target)
 
 
 def _leaf_impurity(nodes: Nodes, target: Target, impurity: str) -> float | None:
@@ -172,6 +173,6 @@ def _describe(nodes: Nodes, column: Column) -> tuple[str | None, float | str | l
         if column.is_plain:
             return f"<= {spell.threshold(cut, inf, None)}", cut
         return f"<= {column.format(cut)}", column.format(cut)
-    levels = [column.levels[code] for code in nodes.listed_levels(0)]
-    names = ", ".join(map(spell.level, levels))
-    return f"= {names}" if len(levels) == 1 else f"in {{{names}}}", levels
+    categories = [column.categories[code] for code in nodes.listed_categories(0)]
+    names = ", ".join(map(spell.category, categories))
+    return f"= {names}" if len(categories) == 1 else f"in {{{names}}}", categories

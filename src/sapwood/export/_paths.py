@@ -13,21 +13,23 @@ from sapwood._model.nodes import Nodes
 
 @dataclass(frozen=True)
 class Condition:
-    """Some values of one feature: `levels` if it has any, or else `low < x <= high`."""
+    """Some values of one feature: `categories` if it has any, or else `low < x <= high`."""
 
     feature: int
-    levels: frozenset[int] | None = None
+    categories: frozenset[int] | None = None
     low: float = -inf
     high: float = inf
-    gaps: bool = True
+    missing: bool = True
 
     def __and__(self, other: Condition) -> Condition:
         return Condition(
             self.feature,
-            None if self.levels is None or other.levels is None else self.levels & other.levels,
+            None
+            if self.categories is None or other.categories is None
+            else self.categories & other.categories,
             max(self.low, other.low),
             min(self.high, other.high),
-            self.gaps and other.gaps,
+            self.missing and other.missing,
         )
 
 
@@ -45,8 +47,8 @@ class Step(NamedTuple):
 def anything(model: Model, feature: int) -> Condition:
     """The condition that every row meets."""
     column = model.schema.columns[feature]
-    n_levels = {"category": len(column.levels), "boolean": 2}.get(column.kind)
-    return Condition(feature, None if n_levels is None else frozenset(range(n_levels)))
+    n_categories = {"category": len(column.categories), "boolean": 2}.get(column.kind)
+    return Condition(feature, None if n_categories is None else frozenset(range(n_categories)))
 
 
 def walk(model: Model, nodes: Nodes, max_depth: int | None) -> Iterator[Step]:
@@ -59,25 +61,27 @@ def walk(model: Model, nodes: Nodes, max_depth: int | None) -> Iterator[Step]:
             continue
         feature = int(nodes.feature[step.node])
         known = step.path.get(feature) or anything(model, feature)
-        gap_branch = int(nodes.gap_branch[step.node]) if model.missing == "learn" else -1
-        tests = _tests(nodes, step.node, known, gap_branch if known.gaps else -1)
+        missing_branch = int(nodes.missing_branch[step.node]) if model.missing == "learn" else -1
+        tests = _tests(nodes, step.node, known, missing_branch if known.missing else -1)
         for child, test in zip(nodes.children(step.node)[::-1], tests[::-1], strict=True):
             path = step.path | {feature: known & test}
             stack.append(Step(child, step.depth + 1, (test, known), path))
 
 
-def _tests(nodes: Nodes, node: int, known: Condition, gap_branch: int) -> list[Condition]:
-    """A condition per branch, without the levels that cannot reach the node."""
+def _tests(nodes: Nodes, node: int, known: Condition, missing_branch: int) -> list[Condition]:
+    """A condition per branch, without the categories that cannot reach the node."""
     kind, cut = nodes.kind[node], float(nodes.threshold[node])
-    if known.levels is None:
+    if known.categories is None:
         return [
-            Condition(known.feature, high=cut, gaps=gap_branch == 0),
-            Condition(known.feature, low=cut, gaps=gap_branch == 1),
+            Condition(known.feature, high=cut, missing=missing_branch == 0),
+            Condition(known.feature, low=cut, missing=missing_branch == 1),
         ]
     if kind == MULTIWAY:
-        parts = [frozenset([level]) for level in range(nodes.n_children[node])]
+        parts = [frozenset([category]) for category in range(nodes.n_children[node])]
     else:
-        below = (level for level in known.levels if level <= cut)
-        first = set(below if kind == THRESHOLD else nodes.listed_levels(node))
-        parts = [known.levels & first, known.levels - first]
-    return [Condition(known.feature, part, gaps=gap_branch == i) for i, part in enumerate(parts)]
+        below = (category for category in known.categories if category <= cut)
+        first = set(below if kind == THRESHOLD else nodes.listed_categories(node))
+        parts = [known.categories & first, known.categories - first]
+    return [
+        Condition(known.feature, part, missing=missing_branch == i) for i, part in enumerate(parts)
+    ]

@@ -71,7 +71,7 @@ def plot_tree(
     fill_colors : sequence of matplotlib colours, optional
         One per class, for `filled`.
     show_missing : bool
-        Say where missing values and unseen levels go.
+        Say where missing values and unseen categories go.
     """
     if fontsize is not None and not (isinstance(fontsize, Real) and float(fontsize) >= 0):
         raise ValueError(f"fontsize must be a size in points, not {fontsize!r}.")

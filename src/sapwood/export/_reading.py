@@ -21,7 +21,7 @@ from ._paths import Condition, Step, anything, walk
 #: One name each, or None for the model's own. scikit-learn also allows `class_names=True`.
 Names = Iterable[object] | bool | None
 
-SHARED_GAPS = {
+SHARED_MISSING = {
     "fractional": "A missing value follows every branch, each by its share of the training rows.",
     "blend": "A missing value follows every branch, and the leaves that it reaches are blended.",
 }
@@ -73,7 +73,7 @@ class Reading:
     def notes(self) -> list[str]:
         """What holds for the whole tree, and so stands on no branch."""
         shared = self.show_missing and self.model.missing != "learn" and len(self.nodes) > 1
-        return [SHARED_GAPS[self.model.missing]] if shared else []
+        return [SHARED_MISSING[self.model.missing]] if shared else []
 
     def shares(self, node: int) -> list[Floats]:
         """The class shares of each output."""
@@ -91,12 +91,12 @@ class Reading:
         feature, low, high = condition.feature, condition.low, condition.high
         name = self.features[feature]
         known = known or anything(self.model, feature)
-        or_missing = condition.gaps and self.show_missing
-        if low >= high or condition.levels == frozenset():
+        or_missing = condition.missing and self.show_missing
+        if low >= high or condition.categories == frozenset():
             return Phrase(name, "is", "missing")
-        if condition.levels is not None and known.levels is not None:
-            if len(condition.levels) == 1 or condition.levels != known.levels:
-                return Phrase(name, *self._levels(condition, known), or_missing)
+        if condition.categories is not None and known.categories is not None:
+            if len(condition.categories) == 1 or condition.categories != known.categories:
+                return Phrase(name, *self._categories(condition, known), or_missing)
         elif low > -inf and high < inf:
             between = f"{self._cut(feature, low)} < {name}"
             return Phrase(between, "<=", self._cut(feature, high), or_missing)
@@ -106,15 +106,15 @@ class Reading:
             return Phrase(name, "<=", self._cut(feature, high), or_missing)
         return Phrase(name, "is", "not missing")
 
-    def _levels(self, condition: Condition, known: Condition) -> tuple[str, str]:
-        """Name the levels that pass or, where that is much shorter, those that do not."""
-        assert condition.levels is not None and known.levels is not None
-        n_passing = len(condition.levels)
-        n_failing = len(known.levels) - n_passing
+    def _categories(self, condition: Condition, known: Condition) -> tuple[str, str]:
+        """Name the categories that pass or, where that is much shorter, those that do not."""
+        assert condition.categories is not None and known.categories is not None
+        n_passing = len(condition.categories)
+        n_failing = len(known.categories) - n_passing
         negated = n_failing < n_passing and (n_failing == 1 or n_passing > 4) and n_passing > 1
-        codes = sorted(known.levels - condition.levels if negated else condition.levels)
+        codes = sorted(known.categories - condition.categories if negated else condition.categories)
         column = self.model.schema.columns[condition.feature]
-        names = [spell.level(column.format(code)) for code in codes]
+        names = [spell.category(column.format(code)) for code in codes]
         if len(names) == 1:
             return "!=" if negated else "=", names[0]
         return "not in" if negated else "in", "{" + ", ".join(names) + "}"

@@ -17,8 +17,8 @@ def plain(name: object) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(name))
 
 
-def level(name: object) -> str:
-    """A level, in quotes if it could be taken for part of the condition around it."""
+def category(name: object) -> str:
+    """A category, in quotes if it could be taken for part of the condition around it."""
     text = plain(name)
     return '"' + text.replace('"', '""') + '"' if _AMBIGUOUS.search(text) else text
 
@@ -63,7 +63,7 @@ def threshold(x: float, room: float, decimals: int | None) -> str:
 
 
 def count(x: float) -> str:
-    """A number of rows, which has a fraction where rows with gaps were shared out."""
+    """A number of rows, which has a fraction where rows with missing values were shared out."""
     return number(x, min(0.005, x / 10))
 
 

@@ -38,7 +38,7 @@ def export_text(
     show_weights : bool
         Show the training weight of each class in a leaf.
     show_missing : bool
-        Say where missing values and unseen levels go.
+        Say where missing values and unseen categories go.
     """
     check_count("max_depth", max_depth)
     check_count("spacing", spacing, 1)
@@ -62,8 +62,8 @@ def export_text(
         if nodes.is_leaf[step.node]:
             lines.append(line(step.depth, _leaf(reading, step.node, show_weights)))
         elif step.depth == depth:
-            levels = deepest[step.node] - step.depth + 1
-            lines.append(line(step.depth, f"truncated branch of depth {levels}"))
+            height = deepest[step.node] - step.depth + 1
+            lines.append(line(step.depth, f"truncated branch of depth {height}"))
     return "\n".join([*lines, *reading.notes, ""])
 
 

@@ -24,7 +24,7 @@ NUMBERS = [("squared_error", 1), ("squared_error", 2)]
 
 
 def draw_table(seed, n, criterion, n_outputs):
-    """Ties, gaps, categories, label noise, and weights that include 0."""
+    """Ties, missing values, categories, label noise, and weights that include 0."""
     rng = np.random.default_rng(seed)
     cells = np.c_[rng.normal(size=(n, 2)).round(1), rng.integers(4, size=(n, 2))]
     y = cells[:, :1] + (cells[:, 2:3] == 1) + 0.6 * rng.normal(size=(n, n_outputs))
@@ -116,14 +116,14 @@ def test_pessimistic(case, confidence):
         for ours, theirs in zip(pruned.walk(), expected.walk(), strict=True):
             assert (ours.weight, ours.rows) == pytest.approx((theirs.weight, theirs.rows))
             np.testing.assert_allclose(ours.value, theirs.value, atol=1e-12)
-            assert not ours.children or ours.gap_branch == theirs.gap_branch
+            assert not ours.children or ours.missing_branch == theirs.missing_branch
         shapes.append(pruned.shape())
     assert shapes[0] != grown.link().shape()
 
 
 @pytest.mark.parametrize("missing", ["learn", "fractional"])
 @pytest.mark.parametrize("split", ["subset", "multiway"])
-def test_raising_where_only_some_tests_meet_gaps(split, missing):
+def test_raising_where_only_some_tests_meet_missing_values(split, missing):
     n_raised = 0
     for seed in range(4):
         X, y, weight = draw_table(seed, 200, "gini", 1)

@@ -1,7 +1,7 @@
 """Replacing values by their ranks, and packing the ranks row by row.
 
-A block holds some columns of the table, one in each of its rows, with -inf for a gap. Ranking a
-column writes its keys, and moves its distinct values to its front in ascending order.
+A block holds some columns of the table, one in each of its rows, with -inf for a missing value.
+Ranking a column writes its keys, and moves its distinct values to its front in ascending order.
 """
 
 from cython cimport floating
@@ -28,7 +28,7 @@ ctypedef fused Key:
 def copy_columns(const floating[:, :] columns, floating[:, ::1] block):
     """Fill the block. Return whether a value is infinite."""
     cdef Py_ssize_t start, row, j, n = columns.shape[0]
-    cdef floating x, gap = -INFINITY
+    cdef floating x, missing = -INFINITY
     cdef bint infinite = False
     with nogil:
         for start from 0 <= start < n by TILE:
@@ -36,7 +36,7 @@ def copy_columns(const floating[:, :] columns, floating[:, ::1] block):
                 for row in range(start, min(start + TILE, n)):
                     x = columns[row, j]
                     infinite |= fabs(x) == INFINITY
-                    block[j, row] = x + 0 if x == x else gap  # -0 + 0 is 0
+                    block[j, row] = x + 0 if x == x else missing  # -0 + 0 is 0
     return infinite
 
 

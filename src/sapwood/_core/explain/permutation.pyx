@@ -7,8 +7,8 @@ import numpy as np
 
 from sapwood._core.model.cells cimport read_cell
 from sapwood._core.model.node cimport Node, branch_of, feature_of
-from sapwood._core.model.walk cimport Walker
 from sapwood._core.model.view cimport TreeView, add_value
+from sapwood._core.model.walk cimport Walker
 from sapwood._core.util.stop cimport Stop
 
 
@@ -53,10 +53,10 @@ def add_losses(
                 own = read_cell(&walker.cells, rows[i], feature)
                 given = read_cell(&walker.cells, donors[i], feature)
                 if not forked:
-                    start, forked = path[k], own != own and walker.gaps_spread
+                    start, forked = path[k], own != own and walker.spreads_missing
                 if done_for[feature] != i and (
-                    branch_of(at, tree.levels, own) != branch_of(at, tree.levels, given)
-                    or walker.gaps_spread and (own != own) != (given != given)
+                    branch_of(at, tree.categories, own) != branch_of(at, tree.categories, given)
+                    or walker.spreads_missing and (own != own) != (given != given)
                 ):
                     done_for[feature] = i
                     walker.walk(start, rows[i], donors[i], feature)

@@ -8,8 +8,8 @@ from libc.string cimport memset
 import numpy as np
 
 from sapwood._core.model.node cimport Node, count_branches
-from sapwood._core.model.walk cimport Walker
 from sapwood._core.model.view cimport TreeView, is_leaf
+from sapwood._core.model.walk cimport Walker
 from sapwood._core.util.stop cimport Stop
 
 

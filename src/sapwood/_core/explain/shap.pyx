@@ -13,7 +13,7 @@ its own change in d_j times G, the sum of v * P over the leaves below it; along 
 changes add up to d_j.
 
 A row is *live* for j while o_j is 1. Once it is not, an edge of j scales P by its weight share
-and leaves d_j as it is. A gap that goes down every branch does the same from the start.
+and leaves d_j as it is. A missing value that goes down every branch does the same from the start.
 """
 
 cimport cython
@@ -23,9 +23,9 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from sapwood._core.util.arrays cimport address
 from sapwood._core.model.node cimport Node, branch_of, count_branches, feature_of
 from sapwood._core.model.view cimport TreeView, column_of, first_value, is_leaf
+from sapwood._core.util.arrays cimport address
 from sapwood._core.util.stop cimport Stop
 
 
@@ -35,7 +35,7 @@ cdef enum:
     CHECK_EVERY = 1 << 14  # edges times points
 
 # One node of the path from the root, with the edge that leads to it.
-cdef struct Step:
+cdef struct PathNode:
     uint32_t node
     uint32_t visited  # children so far
     int32_t earlier  # the depth of the last edge above with this edge's feature, or 0
@@ -80,11 +80,11 @@ cdef class Explainer:
     """Adds one tree's values to `out`. `points` and `weights` are a quadrature on [-1, 1]."""
 
     cdef TreeView tree
-    cdef bint gaps_spread
+    cdef bint spreads_missing
     cdef const double[::1] points, weights
     cdef Py_ssize_t most_points
     cdef object memory
-    cdef Step* path
+    cdef PathNode* path
     cdef double[:, ::1] product  # P: depth, then point and row
     cdef double[:, :, ::1] below  # G: depth, column, then point and row
     cdef uint32_t[:, ::1] columns  # per depth, the filled columns of G
@@ -96,12 +96,13 @@ cdef class Explainer:
     cdef double[:, :, ::1] out
     cdef Py_ssize_t first_row, n_rows, first_point, n_points
 
-    def __cinit__(self, TreeView tree, Py_ssize_t depth, points, weights, bint gaps_spread):
-        self.tree, self.points, self.weights, self.gaps_spread = tree, points, weights, gaps_spread
+    def __cinit__(self, TreeView tree, Py_ssize_t depth, points, weights, bint spreads_missing):
+        self.tree, self.points, self.weights = tree, points, weights
+        self.spreads_missing = spreads_missing
         cdef Py_ssize_t steps = depth + 1
         self.most_points = max(1, min(len(points), SCRATCH // (steps * tree.width * BLOCK)))
-        self.memory = np.zeros(steps * sizeof(Step) // 8)
-        self.path = <Step*>address(self.memory)
+        self.memory = np.zeros(steps * sizeof(PathNode) // 8)
+        self.path = <PathNode*>address(self.memory)
         self.columns = np.empty((steps, tree.width), np.uint32)
         self.filled = np.zeros((steps, tree.width), np.uint8)
 
@@ -127,7 +128,7 @@ cdef class Explainer:
 
     cdef int traverse(self, Py_ssize_t* work, Stop stop) except -1 nogil:
         cdef Py_ssize_t depth = 0
-        cdef Step* step
+        cdef PathNode* step
         self.arrive(0, 0)
         while True:
             step = self.path + depth
@@ -148,7 +149,7 @@ cdef class Explainer:
 
     cdef void arrive(self, Py_ssize_t depth, uint32_t node) noexcept nogil:
         """Find each row's branch, or at a leaf set G to v * P."""
-        cdef Step* step = self.path + depth
+        cdef PathNode* step = self.path + depth
         cdef const Node* at = self.tree.nodes + node
         cdef Py_ssize_t i, item, leaf = at.rule.pair.first
         cdef const double* product = &self.product[depth, 0]
@@ -158,7 +159,7 @@ cdef class Explainer:
         if at.child != node:
             for i in range(self.n_rows):
                 value = self.x[self.first_row + i, feature_of(at)]
-                step.branch[i] = branch_of(at, self.tree.levels, value)
+                step.branch[i] = branch_of(at, self.tree.categories, value)
             return
         for item in range(first_value(self.tree, leaf), first_value(self.tree, leaf + 1)):
             self.columns[depth, step.n_columns] = <uint32_t>column_of(self.tree, leaf, item)
@@ -169,8 +170,8 @@ cdef class Explainer:
             step.n_columns += 1
 
     cdef void go_down(self, Py_ssize_t depth) noexcept nogil:
-        cdef Step* step = self.path + depth
-        cdef Step* above = step - 1
+        cdef PathNode* step = self.path + depth
+        cdef PathNode* above = step - 1
         cdef uint32_t feature = feature_of(self.tree.nodes + above.node), branch = above.visited
         cdef uint32_t node = self.tree.nodes[above.node].child + branch
         cdef Py_ssize_t row, point, n = self.n_rows
@@ -185,7 +186,7 @@ cdef class Explainer:
                 live = self.path[step.earlier].stays[row]
             else:
                 x = self.x[self.first_row + row, feature]
-                live = x == x or not self.gaps_spread
+                live = x == x or not self.spreads_missing
             step.stays[row] = live * (above.branch[row] == branch)
             step.leaves[row] = live - step.stays[row]
 
@@ -204,7 +205,7 @@ cdef class Explainer:
         self.arrive(depth, node)
 
     cdef void go_up(self, Py_ssize_t depth) noexcept nogil:
-        cdef Step* step = self.path + depth
+        cdef PathNode* step = self.path + depth
         cdef uint32_t feature = feature_of(self.tree.nodes + (step - 1).node), column
         cdef Py_ssize_t i, row, point, n = self.n_rows
         cdef double z_before = self.path[step.earlier].z if step.earlier else 1.0
@@ -239,7 +240,7 @@ cdef class Explainer:
     cdef void pass_up(self, Py_ssize_t depth, uint32_t column) noexcept nogil:
         """Add a column of a node's G to its parent's."""
         cdef Py_ssize_t i, size = self.n_points * self.n_rows
-        cdef Step* above = self.path + depth - 1
+        cdef PathNode* above = self.path + depth - 1
         cdef const double* below = &self.below[depth, column, 0]
         cdef double* total = &self.below[depth - 1, column, 0]
         if self.filled[depth - 1, column]:

@@ -1,8 +1,8 @@
 from libc.stdint cimport uint32_t
 
-from sapwood._core.util.arena cimport Arena
-from sapwood._core.model.node cimport Rule
 from sapwood._core._search cimport Search, Split
+from sapwood._core.model.node cimport Rule
+from sapwood._core.util.arena cimport Arena
 
 
 cdef struct Record:
@@ -14,8 +14,8 @@ cdef struct Record:
 
 cdef struct Draft:
     # A node of a tree that is still growing, perhaps on several threads.
-    # For a cut that is not random, the keys on either side of it. For LEVEL_LIST, the address of a
-    # count that the levels follow.
+    # For a cut that is not random, the keys on either side of it. For CATEGORY_LIST, the address of
+    # a count that the categories follow.
     Rule rule
     uint32_t test
     uint32_t n_children
@@ -26,13 +26,13 @@ cdef struct Counts:
     Py_ssize_t nodes
     Py_ssize_t leaves
     Py_ssize_t values
-    Py_ssize_t levels
+    Py_ssize_t categories
     Py_ssize_t impure
 
 cdef Record* write_record(const Search* s, Arena arena) except NULL nogil
 cdef Record* empty_record(const Search* s, Arena arena) except NULL nogil
 cdef int write_test(
-    const Search* s, const Split* split, uint32_t below, uint32_t above, uint32_t gap_branch,
+    const Search* s, const Split* split, uint32_t below, uint32_t above, uint32_t missing_branch,
     Draft* node, Arena arena,
 ) except -1 nogil
 cdef void count_node(const Draft* node, Counts* counts) noexcept nogil

@@ -6,13 +6,13 @@ from libc.string cimport memcpy
 
 import numpy as np
 
+from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, WEIGHT, Table, value_at
+from sapwood._core.model.node cimport (
+    CATEGORY_BITS, CATEGORY_LIST, KIND_SHIFT, LEAF_TAG, MISSING_SHIFT, MULTIWAY, THRESHOLD, Node,
+    feature_of, kind_of
+)
 from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.arrays cimport address
-from sapwood._core.model.node cimport (
-    GAP_SHIFT, KIND_SHIFT, LEAF_TAG, LEVEL_BITS, LEVEL_LIST, MULTIWAY, THRESHOLD, Node, feature_of,
-    kind_of
-)
-from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, WEIGHT, Table, value_at
 
 
 cdef enum:
@@ -75,25 +75,25 @@ cdef Record* empty_record(const Search* s, Arena arena) except NULL nogil:
 
 
 cdef int write_test(
-    const Search* s, const Split* split, uint32_t below, uint32_t above, uint32_t gap_branch,
+    const Search* s, const Split* split, uint32_t below, uint32_t above, uint32_t missing_branch,
     Draft* node, Arena arena,
 ) except -1 nogil:
-    """Say in values and level codes what the split says in keys."""
-    cdef uint32_t feature = split.feature, n_levels = s.table.fields[feature].n_levels
+    """Say in values and category codes what the split says in keys."""
+    cdef uint32_t feature = split.feature, n_categories = s.table.fields[feature].n_categories
     cdef uint32_t* listed
     cdef Py_ssize_t i
-    node.test = feature | gap_branch << GAP_SHIFT
-    if not n_levels and s.settings.random_cuts:
+    node.test = feature | missing_branch << MISSING_SHIFT
+    if not n_categories and s.settings.random_cuts:
         node.rule.threshold = split.threshold
         if below == LAST_KEY or above == LAST_KEY:
             node.rule.threshold = threshold_between(&s.table, feature, below, above)
-    elif not n_levels:
+    elif not n_categories:
         node.rule.pair.first, node.rule.pair.second = below, above
     elif s.settings.shape == MULTIWAY_SHAPE:
         node.test = feature | MULTIWAY << KIND_SHIFT
-        node.rule.pair.first, node.rule.pair.second = n_levels, gap_branch
+        node.rule.pair.first, node.rule.pair.second = n_categories, missing_branch
     elif value_at(&s.table, feature, s.listed[split.n_listed - 1]) < 64:
-        node.test |= LEVEL_BITS << KIND_SHIFT
+        node.test |= CATEGORY_BITS << KIND_SHIFT
         node.rule.bits = 0
         for i in range(split.n_listed):
             node.rule.bits |= <uint64_t>1 << <int>value_at(&s.table, feature, s.listed[i])
@@ -102,7 +102,7 @@ cdef int write_test(
         listed[0] = split.n_listed
         for i in range(split.n_listed):
             listed[i + 1] = <uint32_t>value_at(&s.table, feature, s.listed[i])
-        node.test |= LEVEL_LIST << KIND_SHIFT
+        node.test |= CATEGORY_LIST << KIND_SHIFT
         node.rule.bits = <uintptr_t>listed
     return 0
 
@@ -118,8 +118,8 @@ cdef inline double threshold_between(
     return middle if a <= middle < b else a  # neighbouring floats have none between them
 
 
-cdef inline const uint32_t* listed_levels(const Draft* node) noexcept nogil:
-    if node.test >> KIND_SHIFT & 3 == LEVEL_LIST:
+cdef inline const uint32_t* listed_categories(const Draft* node) noexcept nogil:
+    if node.test >> KIND_SHIFT & 3 == CATEGORY_LIST:
         return <const uint32_t*><uintptr_t>node.rule.bits
     return NULL
 
@@ -131,14 +131,14 @@ cdef void count_node(const Draft* node, Counts* counts) noexcept nogil:
         counts.leaves += 1
         counts.values += node.record.n_values
         counts.impure += node.record.impurity > 0
-    elif listed_levels(node) != NULL:
-        counts.levels += listed_levels(node)[0]
+    elif listed_categories(node) != NULL:
+        counts.categories += listed_categories(node)[0]
 
 
 cdef struct Arrays:
     # The fields of sapwood._model.model.Tree; NULL where one is empty.
     Node* nodes
-    uint32_t* levels
+    uint32_t* categories
     double* leaf_weight
     float* leaf_rows
     double* leaf_impurity
@@ -163,10 +163,10 @@ cdef tuple finish_tree(const Search* s, Draft* root, Counts counts, bint with_no
     cdef bint classes = s.n_classes > 0
     cdef list arrays = []
     cdef Arrays out
-    if max(counts.nodes, counts.values, counts.levels) >= 1 << 31:
+    if max(counts.nodes, counts.values, counts.categories) >= 1 << 31:
         raise MemoryError("the tree has outgrown 2**31 nodes or values; limit its size")
     out.nodes = <Node*>add_array(arrays, counts.nodes, NODE)
-    out.levels = <uint32_t*>add_array(arrays, counts.levels, np.uint32)
+    out.categories = <uint32_t*>add_array(arrays, counts.categories, np.uint32)
     out.leaf_weight = <double*>add_array(arrays, counts.leaves, np.float64)
     out.leaf_rows = <float*>add_array(arrays, counts.leaves, np.float32)
     out.leaf_impurity = <double*>add_array(
@@ -213,7 +213,7 @@ cdef void number_nodes(Draft* root, Node* nodes) noexcept nogil:
 
 
 cdef void fill_arrays(Py_ssize_t n_nodes, Py_ssize_t width, Arrays* out) noexcept nogil:
-    cdef uint32_t j, n_leaves = 0, n_values = 0, n_levels = 0
+    cdef uint32_t j, n_leaves = 0, n_values = 0, n_categories = 0
     cdef const uint32_t* listed
     cdef const Draft* draft
     cdef const Record* record
@@ -226,11 +226,11 @@ cdef void fill_arrays(Py_ssize_t n_nodes, Py_ssize_t width, Arrays* out) noexcep
         if out.node_stats != NULL:
             spread_record(record, out.value_column != NULL, out.node_stats + i * (1 + width), width)
         if draft.n_children:
-            node.rule, node.test, listed = draft.rule, draft.test, listed_levels(draft)
+            node.rule, node.test, listed = draft.rule, draft.test, listed_categories(draft)
             if listed != NULL:
-                memcpy(out.levels + n_levels, listed + 1, listed[0] * sizeof(uint32_t))
-                node.rule.pair.first, node.rule.pair.second = n_levels, listed[0]
-                n_levels += listed[0]
+                memcpy(out.categories + n_categories, listed + 1, listed[0] * sizeof(uint32_t))
+                node.rule.pair.first, node.rule.pair.second = n_categories, listed[0]
+                n_categories += listed[0]
             continue
         node.rule.pair.first, node.rule.pair.second, node.test = n_leaves, LEAF_TAG, 0
         out.leaf_weight[n_leaves], out.leaf_rows[n_leaves] = record.weight, record.rows

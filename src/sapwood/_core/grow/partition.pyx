@@ -4,33 +4,35 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from sapwood._core.util.arena cimport out_of_memory
 from sapwood._core._criterion cimport is_left_heavier, rounding
-from sapwood._core.split.kernels cimport LANES
 from sapwood._core._search cimport (
-    EVERY_BRANCH, GAP_KEY, LAST_KEY, MULTIWAY_SHAPE, Column, Entry, Field, Search, Split, key_at,
-    value_at
+    EVERY_BRANCH, LAST_KEY, MISSING_KEY, MULTIWAY_SHAPE, Entry, Field, KeyColumn, Search, Split,
+    key_at, value_at
 )
+from sapwood._core.split.kernels cimport LANES
 from sapwood._core.split.sparse cimport column_of
+from sapwood._core.util.arena cimport out_of_memory
 
 
 cdef inline bint is_multiway(const Search* s, const Split* split) noexcept nogil:
-    return s.table.fields[split.feature].n_levels and s.settings.shape == MULTIWAY_SHAPE
+    return s.table.fields[split.feature].n_categories and s.settings.shape == MULTIWAY_SHAPE
 
 
 cdef Py_ssize_t count_split_branches(const Search* s, const Split* split) noexcept nogil:
-    return s.table.fields[split.feature].n_levels if is_multiway(s, split) else 2
+    return s.table.fields[split.feature].n_categories if is_multiway(s, split) else 2
 
 
 cdef int partition(Search* s, const Split* split, Partition* p, bint copy) except -1 nogil:
     """Fill p.branches: in place, unless an entry takes several or `copy` is set."""
-    cdef Column column = column_of(s, split.feature)
+    cdef KeyColumn column = column_of(s, split.feature)
     cdef Py_ssize_t i
     for i in range(split.n_listed):
         p.listed[s.listed[i]] = True
-    if copy or split.gap_branch == EVERY_BRANCH or is_multiway(s, split):
+    if copy or split.missing_branch == EVERY_BRANCH or is_multiway(s, split):
         choose_branches(s, split, column, p)
-        distribute(s, count_split_branches(s, split), p, copy or split.gap_branch == EVERY_BRANCH)
+        distribute(
+            s, count_split_branches(s, split), p, copy or split.missing_branch == EVERY_BRANCH
+        )
     else:
         split_in_two(s, split, column, p)
     for i in range(split.n_listed):
@@ -38,21 +40,23 @@ cdef int partition(Search* s, const Split* split, Partition* p, bint copy) excep
     return 0
 
 
-cdef void split_in_two(Search* s, const Split* split, Column column, Partition* p) noexcept nogil:
+cdef void split_in_two(
+    Search* s, const Split* split, KeyColumn column, Partition* p
+) noexcept nogil:
     """The sides of 64 entries are found as the bits of a word, and then they are moved. Each is
     written to both sides and counted on one, so that no jump is mispredicted."""
     cdef Entry* entries = s.entries
     cdef Entry* spare = p.spare
     cdef Py_ssize_t i, start, end, n_left = 0, n = s.n
     cdef const uint8_t* listed = p.listed
-    # With 1 taken from every key, the gap wraps around to the top.
-    cdef uint32_t turn = split.gap_branch == 1, first_right = split.key - turn + 1
+    # With 1 taken from every key, the missing value wraps around to the top.
+    cdef uint32_t turn = split.missing_branch == 1, first_right = split.key - turn + 1
     # How far a key is past the cut. On the left that wraps around too, and sets the top bit.
     cdef uint32_t past, least = 0xFFFFFFFFU, most = 0
     cdef const int32_t* keys = split.keys
     cdef uint64_t sides = 0
     cdef Entry entry
-    p.listed[<int>GAP_KEY] |= split.gap_branch == 0
+    p.listed[<int>MISSING_KEY] |= split.missing_branch == 0
     for start from 0 <= start < n by 64:
         end = min(start + 64, n)
         if split.n_listed:
@@ -71,9 +75,9 @@ cdef void split_in_two(Search* s, const Split* split, Column column, Partition* 
             entries[n_left] = spare[i - n_left] = entry
             n_left += sides & 1
             sides >>= 1
-    p.listed[<int>GAP_KEY] = False
+    p.listed[<int>MISSING_KEY] = False
     most, least = most + first_right, least + first_right
-    p.below = LAST_KEY if split.gap_branch == 0 and most == GAP_KEY else most + turn
+    p.below = LAST_KEY if split.missing_branch == 0 and most == MISSING_KEY else most + turn
     p.above = LAST_KEY if least == LAST_KEY else least + turn
     memcpy(entries + n_left, spare, (n - n_left) * sizeof(Entry))
     p.branches[0].entries, p.branches[0].n = entries, n_left
@@ -83,7 +87,7 @@ cdef void split_in_two(Search* s, const Split* split, Column column, Partition* 
 
 
 cdef void choose_branches(
-    Search* s, const Split* split, Column column, Partition* p
+    Search* s, const Split* split, KeyColumn column, Partition* p
 ) noexcept nogil:
     cdef const Field* field = &s.table.fields[split.feature]
     cdef Py_ssize_t i
@@ -91,11 +95,11 @@ cdef void choose_branches(
     p.below = p.above = LAST_KEY
     for i in range(s.n):
         key = key_at(column, s.entries[i].row)
-        if key == GAP_KEY and field.has_gaps:
-            p.branch[i] = split.gap_branch
+        if key == MISSING_KEY and field.has_missing:
+            p.branch[i] = split.missing_branch
         elif is_multiway(s, split):
             p.branch[i] = <int32_t>value_at(&s.table, split.feature, key)
-        elif field.n_levels:
+        elif field.n_categories:
             p.branch[i] = not p.listed[key]
         elif key <= split.key:
             p.branch[i], p.below = 0, key if p.below == LAST_KEY else max(p.below, key)

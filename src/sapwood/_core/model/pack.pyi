@@ -12,10 +12,10 @@ def join_nodes(
     thresholds: Floats,
     rules: NDArray[np.uint64],
     links: NDArray[np.uint32],
-    levels: NDArray[np.uint32],
+    categories: NDArray[np.uint32],
     leaf_weight: Floats,
     leaf_class: NDArray[np.uint32],
-    n_levels: NDArray[np.int32],
+    n_categories: NDArray[np.int32],
 ) -> None: ...
 def to_counts(
     shares: Floats, start: NDArray[np.uint32], leaf_weight: Floats

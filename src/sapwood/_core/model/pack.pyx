@@ -8,15 +8,15 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 import numpy as np
 
-from sapwood._core.util.arrays cimport address
 from sapwood._core.model.node cimport (
-    FEATURE_MASK, KIND_SHIFT, LEAF_TAG, LEVEL_BITS, MULTIWAY, THRESHOLD, Node, count_branches,
+    CATEGORY_BITS, FEATURE_MASK, KIND_SHIFT, LEAF_TAG, MULTIWAY, THRESHOLD, Node, count_branches,
     feature_of, kind_of
 )
+from sapwood._core.util.arrays cimport address
 
 
 cdef enum:
-    FLAG_BITS = 3  # of Node.test, from KIND_SHIFT up: the kind, and the branch of gaps
+    FLAG_BITS = 3  # of Node.test, from KIND_SHIFT up: the kind, and the branch of missing values
     FLAG_MASK = 7
 
 
@@ -73,16 +73,16 @@ def join_nodes(
     const double[::1] thresholds,
     const uint64_t[::1] rules,
     const uint32_t[::1] links,
-    const uint32_t[::1] levels,
+    const uint32_t[::1] categories,
     const double[::1] leaf_weight,
     const uint32_t[::1] leaf_class,
-    const int32_t[::1] n_levels,
+    const int32_t[::1] n_categories,
 ):
     """Fill `array`, which is as long as `tests`. `leaf_class` is from `check_shares`, or empty."""
     cdef Node* nodes = <Node*>address(array)
     cdef Node* node
     cdef Py_ssize_t i, n = tests.shape[0], n_leaves = 0, n_inner = 0, n_thresholds = 0, n_rules = 0
-    cdef Py_ssize_t unlisted = levels.shape[0]
+    cdef Py_ssize_t unlisted = categories.shape[0]
     cdef uint32_t test
     cdef bint any_empty = False
     require(0 < n < 0xFFFFFFFFLL, "a tree has no nodes, or too many")
@@ -102,7 +102,7 @@ def join_nodes(
         for i in range(n_inner):
             node, test = nodes + inner[i], tests[inner[i]] - 1
             require(
-                test >> FLAG_BITS < min(n_levels.shape[0], FEATURE_MASK + 1),
+                test >> FLAG_BITS < min(n_categories.shape[0], FEATURE_MASK + 1),
                 "a node tests a column that the model does not have",
             )
             node.test = test >> FLAG_BITS | (test & FLAG_MASK) << KIND_SHIFT
@@ -112,11 +112,11 @@ def join_nodes(
                 node.rule.threshold = thresholds[n_thresholds]
                 n_thresholds += 1
             else:
-                require(n_rules < rules.shape[0], "a node has no levels")
+                require(n_rules < rules.shape[0], "a node has no categories")
                 node.rule.bits = rules[n_rules]
                 n_rules += 1
             require(
-                fits(node, n_levels[feature_of(node)], levels, &unlisted),
+                fits(node, n_categories[feature_of(node)], categories, &unlisted),
                 "a node's test does not fit its column",
             )
     require(
@@ -139,23 +139,23 @@ cdef inline int require(bint condition, const char* fault) except -1 nogil:
 
 
 cdef inline bint fits(
-    const Node* node, int32_t n_levels, const uint32_t[::1] levels, Py_ssize_t* unlisted
+    const Node* node, int32_t n_categories, const uint32_t[::1] categories, Py_ssize_t* unlisted
 ) noexcept nogil:
     """Whether a test suits its column. Lists may not add up to more than the pool they are in."""
     cdef Py_ssize_t i, first = node.rule.pair.first, second = node.rule.pair.second
     if kind_of(node) == THRESHOLD:
-        return not n_levels and node.rule.threshold >= -INFINITY  # not NaN
+        return not n_categories and node.rule.threshold >= -INFINITY  # not NaN
     if kind_of(node) == MULTIWAY:
-        return first == n_levels and first > 1 and second < first
-    if kind_of(node) == LEVEL_BITS:
-        return n_levels > 0 and (n_levels >= 64 or not node.rule.bits >> n_levels)
+        return first == n_categories and first > 1 and second < first
+    if kind_of(node) == CATEGORY_BITS:
+        return n_categories > 0 and (n_categories >= 64 or not node.rule.bits >> n_categories)
     unlisted[0] -= second
-    if not second or unlisted[0] < 0 or first + second > levels.shape[0]:
+    if not second or unlisted[0] < 0 or first + second > categories.shape[0]:
         return False
     for i in range(first + 1, first + second):
-        if levels[i] <= levels[i - 1]:
+        if categories[i] <= categories[i - 1]:
             return False
-    return levels[first + second - 1] < <uint32_t>n_levels
+    return categories[first + second - 1] < <uint32_t>n_categories
 
 
 cdef bint follow(Node* nodes, const uint32_t[::1] links, uint32_t[::1] claimed) noexcept nogil:

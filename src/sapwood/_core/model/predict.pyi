@@ -9,9 +9,9 @@ from sapwood._model.model import Tree
 
 class InfiniteCell(Exception): ...
 
-class Predictor:
+class Ensemble:
     def __init__(
-        self, trees: Sequence[Tree], width: int, missing: str, has_levels: bool
+        self, trees: Sequence[Tree], width: int, missing: str, has_categories: bool
     ) -> None: ...
     def add_values(
         self,

@@ -15,10 +15,10 @@ import numpy as np
 
 from sapwood._core.model.cells cimport Cells, open_cells
 from sapwood._core.model.node cimport LEAF_TAG, Node, branch_of, choose_branch, feature_of
-from sapwood._core.model.walk cimport Walker
-from sapwood._core.util.vector cimport prefetch
 from sapwood._core.model.view cimport TreeView, add_value
+from sapwood._core.model.walk cimport Walker
 from sapwood._core.util.stop cimport Stop
+from sapwood._core.util.vector cimport prefetch
 
 
 cdef enum:
@@ -36,7 +36,7 @@ cdef struct Panel:
     Py_ssize_t first_row
     Py_ssize_t n_rows
     bint is_single
-    bint has_gaps
+    bint has_missing
 
 cdef struct Tile:
     Py_ssize_t n
@@ -56,11 +56,11 @@ cdef struct Absent:
 cdef struct Present:
     char unused
 
-ctypedef fused Levels:
+ctypedef fused Categories:
     Absent
     Present
 
-ctypedef fused Gaps:
+ctypedef fused Missing:
     Absent
     Present
 
@@ -70,26 +70,26 @@ class InfiniteCell(Exception):
 
 
 @cython.final
-cdef class Predictor:
+cdef class Ensemble:
     """Many threads may use one at once."""
 
     cdef list views
     cdef const uintptr_t[::1] addresses
     cdef Py_ssize_t width
     cdef Py_ssize_t panel_bytes
-    cdef bint has_levels
-    cdef bint spreads_gaps
+    cdef bint has_categories
+    cdef bint spreads_missing
     cdef str missing
 
-    def __cinit__(self, trees, Py_ssize_t width, str missing, bint has_levels):
+    def __cinit__(self, trees, Py_ssize_t width, str missing, bint has_categories):
         cdef TreeView view
         self.views = [TreeView(tree, width) for tree in trees]
         self.addresses = np.array([<uintptr_t><PyObject*>view for view in self.views], np.uintp)
-        self.width, self.missing, self.has_levels = width, missing, has_levels
-        self.spreads_gaps = missing != "learn"
+        self.width, self.missing, self.has_categories = width, missing, has_categories
+        self.spreads_missing = missing != "learn"
         # Each panel brings every tree into cache again, so large trees call for large panels.
         self.panel_bytes = max(1 << 19, 4 * sum([t.nodes.nbytes for t in trees]) // len(trees))
-        if self.spreads_gaps:
+        if self.spreads_missing:
             for view in self.views:
                 view.weigh()
 
@@ -101,7 +101,7 @@ cdef class Predictor:
         self.run(matrix, rows.start, rows.stop, out, stop)
 
     def find_leaves(self, matrix, rows, Py_ssize_t[:, ::1] leaves, Stop stop):
-        """A gap that follows every branch is taken down the heaviest."""
+        """A missing value that follows every branch is taken down the heaviest."""
         self.run(matrix, rows.start, rows.stop, Output(NULL, &leaves[0, 0], NULL, 0), stop)
 
     cdef int run(self, matrix, Py_ssize_t start, Py_ssize_t end, Output out, Stop stop) except -1:
@@ -119,7 +119,7 @@ cdef class Predictor:
             cells = np.zeros((size, n_columns), matrix.dtype, order="F")
             _alive = open_cells(&stored, matrix)
             point_at(&panel, cells)
-            panel.has_gaps = check_cells(
+            panel.has_missing = check_cells(
                 matrix.data[stored.row_start[start] : stored.row_start[end], None]
             )
         for first in range(start, end, size):
@@ -127,12 +127,12 @@ cdef class Predictor:
             panel.first_row, panel.n_rows = first, min(size, end - first)
             if is_dense:
                 cells = matrix[first : first + panel.n_rows]
-                panel.has_gaps = check_cells(cells)
+                panel.has_missing = check_cells(cells)
                 point_at(&panel, cells)
             else:
                 with nogil:
                     move_panel(&panel, &stored, start, size)
-            if panel.has_gaps and self.spreads_gaps and out.sums != NULL:
+            if panel.has_missing and self.spreads_missing and out.sums != NULL:
                 self.spread(Walker(cells, self.missing), &panel, out, stop)
             elif panel.n_rows <= FEW_ROWS and out.sums != NULL and out.skip == NULL:
                 with nogil:
@@ -156,11 +156,12 @@ cdef class Predictor:
                 start = fill_tile(&tile, panel, start, &out, t)
                 if panel.is_single:
                     work[0] += send_down(
-                        <const float*>panel.cells, <TreeView>tree, panel, &tile, self.has_levels
+                        <const float*>panel.cells, <TreeView>tree, panel, &tile, self.has_categories
                     )
                 else:
                     work[0] += send_down(
-                        <const double*>panel.cells, <TreeView>tree, panel, &tile, self.has_levels
+                        <const double*>panel.cells, <TreeView>tree, panel, &tile,
+                        self.has_categories,
                     )
                 if out.sums != NULL:
                     add_tile(<TreeView>tree, &tile, out.sums + panel.first_row * self.width)
@@ -189,7 +190,7 @@ cdef class Predictor:
                     )
 
     cdef int spread(self, Walker walker, const Panel* panel, Output out, Stop stop) except -1:
-        """Row by row, where a gap follows every branch."""
+        """Row by row, where a missing value follows every branch."""
         cdef Py_ssize_t t, row, i, work = 0
         cdef TreeView tree
         for t, tree in enumerate(self.views):
@@ -252,7 +253,7 @@ cdef inline void write_row(
 
 
 cdef bint check_cells(cells) except -1:
-    """Refuse infinity, and return whether there is a gap."""
+    """Refuse infinity, and return whether there is a missing value."""
     if abs(cells.strides[0]) < abs(cells.strides[1]) or cells.shape[1] == 1:
         cells = cells.T
     cdef int found = find_odd[float](cells) if cells.itemsize == 4 else find_odd[double](cells)
@@ -262,7 +263,7 @@ cdef bint check_cells(cells) except -1:
 
 
 cdef int find_odd(const floating[:, :] cells) noexcept:
-    """1 for a gap, plus 2 for infinity."""
+    """1 for a missing value, plus 2 for infinity."""
     cdef Py_ssize_t i, j
     cdef const floating* line
     cdef int found = 0
@@ -312,32 +313,34 @@ cdef inline Py_ssize_t fill_tile(
 
 
 cdef inline Py_ssize_t send_down(
-    const floating* cells, TreeView tree, const Panel* panel, Tile* tile, bint has_levels
+    const floating* cells, TreeView tree, const Panel* panel, Tile* tile, bint has_categories
 ) noexcept nogil:
-    if has_levels and panel.has_gaps:
+    if has_categories and panel.has_missing:
         return descend(<Present*>NULL, <Present*>NULL, cells, tree, panel, tile)
-    if has_levels:
+    if has_categories:
         return descend(<Present*>NULL, <Absent*>NULL, cells, tree, panel, tile)
-    if panel.has_gaps:
+    if panel.has_missing:
         return descend(<Absent*>NULL, <Present*>NULL, cells, tree, panel, tile)
     return descend(<Absent*>NULL, <Absent*>NULL, cells, tree, panel, tile)
 
 
 cdef inline uint32_t step(
-    const Levels* with_levels, const Gaps* with_gaps, const Node* node, const uint32_t* levels,
-    const floating* row, Py_ssize_t stride,
+    const Categories* with_categories, const Missing* with_missing, const Node* node,
+    const uint32_t* categories, const floating* row, Py_ssize_t stride,
 ) noexcept nogil:
     cdef double x = row[feature_of(node) * stride]
-    return node.child + choose_branch(node, levels, x, Levels is Present, Gaps is Present)
+    return node.child + choose_branch(
+        node, categories, x, Categories is Present, Missing is Present
+    )
 
 
 cdef Py_ssize_t descend(
-    const Levels* with_levels, const Gaps* with_gaps, const floating* cells, TreeView tree,
-    const Panel* panel, Tile* tile,
+    const Categories* with_categories, const Missing* with_missing, const floating* cells,
+    TreeView tree, const Panel* panel, Tile* tile,
 ) noexcept nogil:
     """Find the leaf of each row of the tile. Return the number of steps taken."""
     cdef const Node* nodes = tree.nodes
-    cdef const uint32_t* levels = tree.levels
+    cdef const uint32_t* categories = tree.categories
     cdef Py_ssize_t stride = panel.column_stride // <Py_ssize_t>sizeof(floating)
     cdef Py_ssize_t i, n_left, n = tile.n, n_steps = 0
     # The rows still on their way.
@@ -351,12 +354,14 @@ cdef Py_ssize_t descend(
     while n > 2:
         for _ in range(STEPS - 1):
             for i in range(n):
-                node[i] = step(with_levels, with_gaps, nodes + node[i], levels, row[i], stride)
+                node[i] = step(
+                    with_categories, with_missing, nodes + node[i], categories, row[i], stride
+                )
         n_steps += n * STEPS
         n_left = 0
         for i in range(n):
             before = node[i]
-            after = step(with_levels, with_gaps, nodes + before, levels, row[i], stride)
+            after = step(with_categories, with_missing, nodes + before, categories, row[i], stride)
             prefetch(nodes + after)
             tile.node[place[i]] = node[n_left] = after
             row[n_left], place[n_left] = row[i], place[i]
@@ -365,7 +370,7 @@ cdef Py_ssize_t descend(
     for i in range(n):
         after = node[i]
         while nodes[after].child != after:
-            after = step(with_levels, with_gaps, nodes + after, levels, row[i], stride)
+            after = step(with_categories, with_missing, nodes + after, categories, row[i], stride)
             n_steps += 1
         tile.node[place[i]] = after
     return n_steps
@@ -391,7 +396,7 @@ cdef void descend_trees(
             at = (<TreeView>trees[t]).nodes + before
             cell = panel.cells + row * panel.row_stride + feature_of(at) * panel.column_stride
             x = (<const float*>cell)[0] if panel.is_single else (<const double*>cell)[0]
-            node[t] = at.child + branch_of(at, (<TreeView>trees[t]).levels, x)
+            node[t] = at.child + branch_of(at, (<TreeView>trees[t]).categories, x)
             prefetch((<TreeView>trees[t]).nodes + node[t])
             n_left += node[t] != before
         n = n_left

@@ -9,7 +9,7 @@ cdef class TreeView:
     cdef object tree
     cdef Py_ssize_t n_nodes, n_leaves, width
     cdef const Node* nodes
-    cdef const uint32_t* levels
+    cdef const uint32_t* categories
     cdef const double* leaf_weight
     cdef const double* values
     cdef const uint32_t* value_start  # NULL for regression, whose values are dense

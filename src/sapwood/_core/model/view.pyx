@@ -3,8 +3,8 @@
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
 
-from sapwood._core.util.arrays cimport address
 from sapwood._core.model.node cimport Node, count_branches
+from sapwood._core.util.arrays cimport address
 
 
 cdef class TreeView:
@@ -14,7 +14,7 @@ cdef class TreeView:
         self.tree, self.width = tree, width
         self.n_nodes, self.n_leaves = len(tree.nodes), len(tree.leaf_weight)
         self.nodes = <const Node*>address(tree.nodes)
-        self.levels = <const uint32_t*>address(tree.levels)
+        self.categories = <const uint32_t*>address(tree.categories)
         self.leaf_weight = <const double*>address(tree.leaf_weight)
         self.values = <const double*>address(tree.values)
         self.value_start = <const uint32_t*>address(tree.value_start)

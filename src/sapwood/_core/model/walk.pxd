@@ -7,7 +7,7 @@ from sapwood._core.model.cells cimport Cells
 from sapwood._core.model.view cimport TreeView
 
 
-# A test at which a gap goes down every branch.
+# A test at which a missing value goes down every branch.
 cdef struct Fork:
     uint32_t node
     uint32_t child  # the one being walked
@@ -21,7 +21,7 @@ cdef class Walker:
     cdef Cells cells
 
     cdef TreeView tree
-    cdef bint gaps_spread, blends
+    cdef bint spreads_missing, blends
     cdef Fork* forks
     # What the last walk found: leaves as nodes, their shares, and the tests passed, in order.
     cdef uint32_t* reached

@@ -15,7 +15,7 @@ cdef class Walker:
     """Walks the rows of one matrix through the tree last entered. It is for one thread."""
 
     def __cinit__(self, matrix, str missing):
-        self.gaps_spread, self.blends = missing != "learn", missing == "blend"
+        self.spreads_missing, self.blends = missing != "learn", missing == "blend"
         self.arrays = open_cells(&self.cells, matrix)
 
     def __dealloc__(self):
@@ -53,13 +53,13 @@ cdef class Walker:
                 self.n_trail += 1
                 feature = feature_of(at)
                 x = read_cell(&self.cells, donor if feature == swapped else row, feature)
-                if x != x and self.gaps_spread:
+                if x != x and self.spreads_missing:
                     self.tree.weigh()
                     self.forks[n_forks] = Fork(node, at.child, self.n_reached, self.n_reached, 0, 0)
                     n_forks += 1
                     node = at.child
                 else:
-                    node = at.child + branch_of(at, self.tree.levels, x)
+                    node = at.child + branch_of(at, self.tree.categories, x)
                 at = nodes + node
             self.reached[self.n_reached], self.share[self.n_reached] = node, 1
             self.n_reached += 1

@@ -6,14 +6,14 @@ from sapwood._core.prune.rows cimport Routes
 cdef struct Entry:
     double share  # how much of the row is here
     uint32_t row
-    uint32_t piece  # numbers the pieces that gaps cut from rows on the current path; 0 if whole
+    uint32_t piece  # numbers the pieces cut from rows on the current path; 0 if whole
 
 cdef struct Visit:
     Py_ssize_t parent
     Py_ssize_t start, stop  # the node's entries
-    Py_ssize_t gaps  # once they are parted: where those for every branch start
+    Py_ssize_t missing  # once they are parted: where those for every branch start
     Py_ssize_t top, n_pieces  # the entries and pieces in use, down to this node
-    double share  # what this node takes of a row with a gap at its parent
+    double share  # what this node takes of a row with a missing value at its parent
 
 cdef struct Cursor:
     Py_ssize_t root, node

@@ -17,7 +17,8 @@ from sapwood._core.util.vector cimport prefetch
 
 @cython.final
 cdef class Descent:
-    """With `afresh`, a gap is shared out by the rows at hand, not by the tree's weights."""
+    """With `afresh`, a missing value is shared out by the rows at hand, not by the tree's
+    weights."""
 
     def __cinit__(self, Routes tree, bint afresh):
         cdef Py_ssize_t row, n = 0
@@ -63,12 +64,13 @@ cdef class Descent:
         return True
 
     cdef int part(self, Py_ssize_t node) except -1 nogil:
-        """Sort a node's entries by branch, with gaps last, and give each child its part."""
+        """Sort a node's entries by branch, with missing values last, and give each child its
+        part."""
         cdef Visit* visit = self.visits + node
         cdef Py_ssize_t first = self.tree.nodes[node].child
         cdef Py_ssize_t n_children = count_branches(self.tree.nodes + node)
         cdef Visit* children = self.visits + first
-        cdef Py_ssize_t i, b, n_gaps, n = visit.stop - visit.start
+        cdef Py_ssize_t i, b, n_missing, n = visit.stop - visit.start
         cdef Cells cells = self.tree.sample.cells
         cdef uint32_t feature = feature_of(self.tree.nodes + node)
         cdef double share, known = 0
@@ -76,17 +78,17 @@ cdef class Descent:
         if not cells.row_start:  # The sorts would wait for one missed cell after another.
             for i in range(visit.start, visit.stop):
                 prefetch(dense_cell(&cells, self.entries[i].row, feature))
-        n_gaps = self.sort_in_two(node) if n_children == 2 else self.sort_by_counting(node)
-        visit.gaps = visit.stop - n_gaps
+        n_missing = self.sort_in_two(node) if n_children == 2 else self.sort_by_counting(node)
+        visit.missing = visit.stop - n_missing
         for b in range(n_children):
             children[b].parent = node
-        if n_gaps == 0:
+        if n_missing == 0:
             return 0
 
-        memcpy(self.entries + visit.gaps, self.spare + n - n_gaps, n_gaps * sizeof(Entry))
+        memcpy(self.entries + visit.missing, self.spare + n - n_missing, n_missing * sizeof(Entry))
         for b in range(n_children):
             share = self.tree.weight[first + b]
-            if self.afresh and n_gaps < n:
+            if self.afresh and n_missing < n:
                 share = 0
                 for i in range(children[b].start, children[b].stop):
                     share += self.entries[i].share * self.tree.sample.weight[self.entries[i].row]
@@ -100,9 +102,9 @@ cdef class Descent:
         """As `sort_by_counting`, in one pass: an entry is written to both sides and kept on one."""
         cdef Node test = self.tree.nodes[node]
         cdef Cells cells = self.tree.sample.cells
-        cdef const uint32_t* levels = &self.tree.levels[0]
+        cdef const uint32_t* categories = &self.tree.categories[0]
         cdef Py_ssize_t i, start = self.visits[node].start, n = self.visits[node].stop - start
-        cdef Py_ssize_t n_left = 0, n_right = 0, n_gaps = 0
+        cdef Py_ssize_t n_left = 0, n_right = 0, n_missing = 0
         cdef Visit* children = self.visits + test.child
         cdef Entry* entries = self.entries + start
         cdef Entry* spare = self.spare
@@ -114,30 +116,31 @@ cdef class Descent:
             entry = entries[i]
             x = read_cell(&cells, entry.row, feature_of(&test))
             if x != x and spreads:
-                n_gaps += 1
-                spare[n - n_gaps] = entry
+                n_missing += 1
+                spare[n - n_missing] = entry
             else:
-                b = branch_of(&test, levels, x)
+                b = branch_of(&test, categories, x)
                 entries[n_left] = spare[n_right] = entry
                 n_left, n_right = n_left + 1 - b, n_right + b
         memcpy(entries + n_left, spare, n_right * sizeof(Entry))
         children[0].start, children[0].stop = start, start + n_left
         children[1].start, children[1].stop = start + n_left, start + n_left + n_right
-        return n_gaps
+        return n_missing
 
     cdef Py_ssize_t sort_by_counting(self, Py_ssize_t node) noexcept nogil:
-        """Give each child its entries. Return how many have a gap; those end up last in `spare`."""
+        """Give each child its entries. Return how many have a missing value; those end up last in
+        `spare`."""
         cdef Py_ssize_t start = self.visits[node].start, n = self.visits[node].stop - start
         cdef Py_ssize_t n_children = count_branches(self.tree.nodes + node)
-        cdef Py_ssize_t i, b, size, n_known = 0, n_gaps = 0
+        cdef Py_ssize_t i, b, size, n_known = 0, n_missing = 0
         cdef Visit* children = self.visits + self.tree.nodes[node].child
         for b in range(n_children):
             children[b].stop = 0
         for i in range(start, start + n):
             b = branch(self.tree, node, self.entries[i].row)
             if b == EVERY_BRANCH:
-                n_gaps += 1
-                self.spare[n - n_gaps] = self.entries[i]
+                n_missing += 1
+                self.spare[n - n_missing] = self.entries[i]
             else:
                 self.spare[n_known], self.branches[n_known] = self.entries[i], b
                 children[b].stop += 1
@@ -150,20 +153,22 @@ cdef class Descent:
             b = self.branches[i]
             self.entries[children[b].stop] = self.spare[i]
             children[b].stop += 1
-        return n_gaps
+        return n_missing
 
     cdef int enter(self, Py_ssize_t node) except -1 nogil:
-        """Join a child's part of the entries with its pieces of the rows that have a gap."""
+        """Join a child's part of the entries with its pieces of the rows that have a missing
+        value."""
         cdef Visit* visit = self.visits + node
         cdef const Visit* parent = self.visits + visit.parent
-        cdef Py_ssize_t i, n_own = visit.stop - visit.start, n_gaps = parent.stop - parent.gaps
+        cdef Py_ssize_t i, n_own = visit.stop - visit.start
+        cdef Py_ssize_t n_missing = parent.stop - parent.missing
         cdef Entry* grown
         visit.top, visit.n_pieces = parent.top, parent.n_pieces
-        if n_gaps == 0 or not visit.share > 0:
+        if n_missing == 0 or not visit.share > 0:
             return 0
 
-        count_work(self.tree, n_gaps)
-        visit.top += n_own + n_gaps
+        count_work(self.tree, n_missing)
+        visit.top += n_own + n_missing
         if visit.top > self.capacity:
             grown = <Entry*>realloc(self.entries, 2 * visit.top * sizeof(Entry))
             if grown == NULL:
@@ -172,7 +177,7 @@ cdef class Descent:
             self.entries, self.capacity = grown, 2 * visit.top
         memcpy(self.entries + parent.top, self.entries + visit.start, n_own * sizeof(Entry))
         visit.start, visit.stop = parent.top, parent.top + n_own
-        for i in range(parent.gaps, parent.stop):
+        for i in range(parent.missing, parent.stop):
             self.entries[visit.stop] = Entry(
                 self.entries[i].share * visit.share, self.entries[i].row, visit.n_pieces
             )

@@ -8,7 +8,9 @@ from libc.string cimport memset
 import numpy as np
 
 from sapwood._core.model.cells cimport read_cell
-from sapwood._core.model.node cimport GAP_SHIFT, MULTIWAY, Node, count_branches, feature_of, kind_of
+from sapwood._core.model.node cimport (
+    MISSING_SHIFT, MULTIWAY, Node, count_branches, feature_of, kind_of
+)
 from sapwood._core.prune.descent cimport Cursor, Descent, Entry, Visit
 from sapwood._core.prune.rows cimport Routes, Sample, add_scaled, is_leaf
 
@@ -73,15 +75,16 @@ cdef class Pessimist:
         else:
             self.estimate[node] = as_tree
             if self.raising:
-                self.aim_gaps(node, largest)
+                self.aim_missing(node, largest)
         return False
 
     cdef inline bint shares_rows(self, Py_ssize_t node) noexcept nogil:
-        return self.descent.visits[node].gaps < self.descent.visits[node].stop
+        return self.descent.visits[node].missing < self.descent.visits[node].stop
 
     cdef double added_errors(self, Py_ssize_t node, Py_ssize_t child) except? -1 nogil:
         """How much a child's estimate rises with its siblings' rows. Only those go down, and only
-        their leaves change. NaN if they meet a gap's shares, which then change for other rows."""
+        their leaves change. NaN if they meet a missing value's shares, which then change for other
+        rows."""
         cdef Visit* visits = self.descent.visits
         cdef Entry* entries = self.descent.entries
         cdef Cursor at = Cursor(child, child, False)
@@ -180,12 +183,15 @@ cdef class Pessimist:
             return limit
         return errors * limit - (1 - errors) * n * expm1(self.log_confidence / n)
 
-    cdef void aim_gaps(self, Py_ssize_t node, Py_ssize_t largest) noexcept nogil:
-        """Point the gap branch at the heaviest child, unless training rows with gaps took it."""
+    cdef void aim_missing(self, Py_ssize_t node, Py_ssize_t largest) noexcept nogil:
+        """Point the missing value branch at the heaviest child, unless training rows with missing
+        values took it."""
         cdef Node* packed = self.tree.nodes + node
         cdef const Visit* visit = self.descent.visits + node
         cdef bint multiway = kind_of(packed) == MULTIWAY
-        cdef uint32_t now = packed.rule.pair.second if multiway else (packed.test >> GAP_SHIFT) & 1
+        cdef uint32_t now = (
+            packed.rule.pair.second if multiway else (packed.test >> MISSING_SHIFT) & 1
+        )
         cdef Py_ssize_t i
         cdef double x
         if self.weight(packed.child + now) > self.weight(largest) - EPSILON:
@@ -198,7 +204,7 @@ cdef class Pessimist:
         if multiway:
             packed.rule.pair.second = largest - packed.child
         else:
-            packed.test ^= 1 << GAP_SHIFT
+            packed.test ^= 1 << MISSING_SHIFT
 
 
 def find_reachable(Routes tree):

@@ -25,10 +25,10 @@ cdef class Routes:
     cdef Sample sample
     cdef readonly object packed
     cdef Node* nodes
-    cdef const uint32_t[::1] levels
+    cdef const uint32_t[::1] categories
     cdef const double[::1] weight
     cdef const double[:, ::1] value
-    cdef bint spreads  # whether a gap goes down every branch
+    cdef bint spreads  # whether a missing value goes down every branch
     cdef Stop stop
     cdef Py_ssize_t unchecked_work
 
@@ -59,7 +59,7 @@ cdef inline Py_ssize_t branch(Routes tree, Py_ssize_t node, Py_ssize_t row) noex
     cdef double x = read_cell(&tree.sample.cells, row, feature_of(tree.nodes + node))
     if x != x and tree.spreads:
         return EVERY_BRANCH
-    return branch_of(tree.nodes + node, &tree.levels[0], x)
+    return branch_of(tree.nodes + node, &tree.categories[0], x)
 
 
 cdef inline int count_work(Routes tree, Py_ssize_t steps) except -1 nogil:

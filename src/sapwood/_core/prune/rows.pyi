@@ -22,7 +22,7 @@ class Routes:
         self,
         sample: Sample,
         packed: NDArray[np.void],
-        levels: NDArray[np.uint32],
+        categories: NDArray[np.uint32],
         weight: NDArray[np.float64],
         value: NDArray[np.float64],
         spreads: bool,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sapwood._core.util.arrays cimport address
 from sapwood._core.model.cells cimport open_cells
+from sapwood._core.util.arrays cimport address
 
 
 cdef class Sample:
@@ -30,11 +30,11 @@ cdef class Sample:
 cdef class Routes:
     """A sample and a tree. A rule reshapes the tree by writing to `packed`, its nodes."""
 
-    def __init__(self, Sample sample, packed, levels, weight, value, bint spreads, Stop stop):
+    def __init__(self, Sample sample, packed, categories, weight, value, bint spreads, Stop stop):
         self.sample = sample
         self.packed = packed
         self.nodes = <Node*>address(packed)
-        self.levels = levels if len(levels) else np.zeros(1, np.uint32)
+        self.categories = categories if len(categories) else np.zeros(1, np.uint32)
         self.weight = np.ascontiguousarray(weight)
         self.value = np.ascontiguousarray(value)
         self.spreads = spreads

@@ -1,7 +1,7 @@
 """Pruning by the loss on validation rows.
 
 A row's prediction is the sum, over the leaves that it reaches, of its share times the leaf's
-value. Both rules keep that sum up to date, so that a row with gaps is scored whole.
+value. Both rules keep that sum up to date, so that a row with missing values is scored whole.
 """
 
 from libc.string cimport memcpy

@@ -11,7 +11,7 @@ cdef enum:
 cdef struct Lane:
     uint32_t feature
     Py_ssize_t order
-    int gap_branch  # where this lane sends gaps, if the node has any
+    int missing_branch  # where this lane sends missing values, if the node has any
 
 cdef struct Kernels:
     Py_ssize_t (*room_needed)(const Search* s) noexcept nogil

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint64_t
 
-from sapwood._core.util.arena cimport Arena
 from sapwood._core._search cimport Search
+from sapwood._core.util.arena cimport Arena
 
 
 cdef struct Prefixes:

@@ -9,10 +9,10 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from sapwood._core.util.arena cimport Arena
 from sapwood._core._criterion cimport rounding
-from sapwood._core.util.order cimport order_by_value
 from sapwood._core._search cimport WEIGHT, Search
+from sapwood._core.util.arena cimport Arena
+from sapwood._core.util.order cimport order_by_value
 from sapwood._core.util.sort cimport bit_length
 from sapwood._core.util.stop cimport Stop
 
@@ -21,7 +21,7 @@ cdef enum:
     ALIKE = 64  # the largest ratio of two weights that are alike
     ITEMS_BETWEEN_CHECKS = 1 << 16
 
-cdef struct Link:
+cdef struct Neighbours:
     uint32_t before
     uint32_t after
 
@@ -36,7 +36,7 @@ cdef struct Medians:
     uint32_t* place_of
     double* target_of  # of one output
     Tally* tallies
-    Link* links
+    Neighbours* links
     bint weights_alike
     Prefixes prefixes
 
@@ -49,7 +49,7 @@ cdef int prepare_medians(Search* s, Arena arena) except -1:
     m.target_at = <double*>arena.take(cells * sizeof(double))
     m.target_of = <double*>arena.take(n * sizeof(double))
     m.tallies = <Tally*>arena.take(2 * n * sizeof(Tally))
-    m.links = <Link*>arena.take((n + 1) * sizeof(Link))
+    m.links = <Neighbours*>arena.take((n + 1) * sizeof(Neighbours))
     m.prefixes.left_cost = <double*>arena.take(4 * n * sizeof(double))
     m.prefixes.right_cost = m.prefixes.left_cost + n
     m.prefixes.left_median = m.prefixes.left_cost + 2 * n
@@ -118,8 +118,8 @@ cdef void costs_by_list(
     cdef const double* target_at = m.target_at + output * s.n
     cdef const uint32_t* place_of = m.place_of + output * s.n
     cdef Tally* own = m.tallies
-    cdef Link* links = m.links
-    cdef Link link
+    cdef Neighbours* links = m.links
+    cdef Neighbours link
     cdef Py_ssize_t i
     cdef uint32_t place, middle, last = 0
     cdef Tally whole = Tally(0, 0), below = Tally(0, 0)

@@ -20,13 +20,13 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from sapwood._core._criterion cimport beats, no_split, rounding, size_of, weight_floor
-from sapwood._core.split.kernels cimport LANES, Kernels, Lane
 from sapwood._core._search cimport (
-    AMOUNTS, GAP_KEY, LAST_KEY, LOGS, NO_GAPS, SIZE, WEIGHT, Entry, Field, Search, Split, Terms,
-    value_at
+    AMOUNTS, LAST_KEY, LOGS, MISSING_KEY, NO_MISSING, SIZE, WEIGHT, Entry, Field, Search, Split,
+    Terms, value_at
 )
-from sapwood._core.util.sort cimport bit_length, item_key, make_item, sort_items
+from sapwood._core.split.kernels cimport LANES, Kernels, Lane
 from sapwood._core.split.sweep cimport random_threshold, sweep
+from sapwood._core.util.sort cimport bit_length, item_key, make_item, sort_items
 from sapwood._core.util.vector cimport (
     KEYS, REALS, all_keys, all_reals, is_above, keys, larger_keys, larger_reals, load_at,
     load_fourths, load_keys, load_reals, load_words, log_reals, pick_reals, prefetch, reals,
@@ -51,7 +51,7 @@ cdef struct Scan:
     int32_t high[LANES]
     int32_t shift[LANES]
     int32_t cut[LANES]
-    int32_t gap_branch[LANES]
+    int32_t missing_branch[LANES]
     double threshold[LANES]
     double best_score[LANES]
     double best_slot[LANES]
@@ -108,9 +108,9 @@ cdef void scan(Search* s, const Lane* lanes, int n_lanes, Split* best) noexcept 
     t.n_lanes, t.key, best.keys = n_lanes, key_room(s), NULL
     read_keys(s, t, lanes)
     for lane in range(n_lanes):
-        t.gap_branch[lane] = NO_GAPS
-        if t.low[lane] == GAP_KEY and s.table.fields[lanes[lane].feature].has_gaps:
-            place_gaps(s, t, lane, lanes[lane].gap_branch)
+        t.missing_branch[lane] = NO_MISSING
+        if t.low[lane] == MISSING_KEY and s.table.fields[lanes[lane].feature].has_missing:
+            place_missing(s, t, lane, lanes[lane].missing_branch)
     choose_slots(s, t, lanes)
     for start from 0 <= start < s.n by TILE:
         map_tile(t, start, min(<Py_ssize_t>TILE, s.n - start))
@@ -167,20 +167,20 @@ cdef inline void read_keys(const Search* s, Scan* t, const Lane* lanes) noexcept
         store_keys(t.high + lane, high)
 
 
-cdef void place_gaps(const Search* s, Scan* t, int lane, int gap_branch) noexcept nogil:
-    """Give a lane's gaps the key just under its values, or just over them."""
+cdef void place_missing(const Search* s, Scan* t, int lane, int missing_branch) noexcept nogil:
+    """Give a lane's missing values the key just under its values, or just over them."""
     cdef int32_t* key = t.key + lane
     cdef uint32_t under = LAST_KEY
-    cdef int32_t gap
+    cdef int32_t missing
     cdef Py_ssize_t i
     for i in range(s.n):
         under = min(under, <uint32_t>(key[i * LANES] - 1))
-    t.gap_branch[lane] = gap_branch
-    t.low[lane] = under + gap_branch
-    t.high[lane] += gap_branch
-    gap = t.high[lane] if gap_branch else t.low[lane]
+    t.missing_branch[lane] = missing_branch
+    t.low[lane] = under + missing_branch
+    t.high[lane] += missing_branch
+    missing = t.high[lane] if missing_branch else t.low[lane]
     for i in range(s.n):
-        key[i * LANES] += gap * (key[i * LANES] == GAP_KEY)
+        key[i * LANES] += missing * (key[i * LANES] == MISSING_KEY)
 
 
 cdef inline void choose_slots(Search* s, Scan* t, const Lane* lanes) noexcept nogil:
@@ -222,15 +222,15 @@ cdef void draw_cuts(Search* s, Scan* t, const Lane* lanes) noexcept nogil:
     cdef int32_t low, high, half, longest = 0
     cdef int lane
     for lane in range(t.n_lanes):
-        low = t.low[lane] + (t.gap_branch[lane] == 0)
-        high = t.high[lane] - (t.gap_branch[lane] == 1)
+        low = t.low[lane] + (t.missing_branch[lane] == 0)
+        high = t.high[lane] - (t.missing_branch[lane] == 1)
         t.cut[lane], span[lane] = low, high - low
         longest = max(longest, span[lane])
         if low < high:
             t.threshold[lane] = random_threshold(s, lanes[lane].feature, low, high)
-        else:  # one value, and gaps
+        else:  # one value, and missing values
             t.cut[lane] = t.low[lane]
-            t.threshold[lane] = INFINITY if t.gap_branch[lane] else -INFINITY
+            t.threshold[lane] = INFINITY if t.missing_branch[lane] else -INFINITY
     while longest > 1:
         longest -= longest >> 1
         for lane in range(t.n_lanes):
@@ -310,8 +310,8 @@ cdef inline Split split_of_lane(
     const Search* s, const Scan* t, const Lane* lanes, int lane
 ) noexcept nogil:
     cdef Split split = no_split(lanes[lane].feature, lanes[lane].order)
-    split.gap_branch, split.weight = t.gap_branch[lane], s.total[<int>WEIGHT]
-    split.keys = t.key + lane if split.gap_branch == NO_GAPS else NULL
+    split.missing_branch, split.weight = t.missing_branch[lane], s.total[<int>WEIGHT]
+    split.keys = t.key + lane if split.missing_branch == NO_MISSING else NULL
     return split
 
 

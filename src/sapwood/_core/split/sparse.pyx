@@ -7,8 +7,8 @@ reads its rows, and turns their cells into columns of its own.
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from sapwood._core._search cimport KeyColumn, Lists, Search
 from sapwood._core.util.arena cimport Arena
-from sapwood._core._search cimport Column, Lists, Search
 from sapwood._core.util.sort cimport item_key, make_item
 
 
@@ -96,11 +96,11 @@ cdef Py_ssize_t stored_items(Search* s, uint32_t feature, uint64_t* items) noexc
     return n
 
 
-cdef Column spread_column(Search* s, uint32_t feature) noexcept nogil:
+cdef KeyColumn spread_column(Search* s, uint32_t feature) noexcept nogil:
     cdef Sparse* room = <Sparse*>s.sparse
     cdef uint32_t zero_key = s.table.fields[feature].zero_key
     cdef Py_ssize_t i
-    cdef Column column
+    cdef KeyColumn column
     for i in range(s.n):
         room.key[s.entries[i].row] = zero_key
     for i in range(stored_items(s, feature, s.items)):

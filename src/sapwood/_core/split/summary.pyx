@@ -3,13 +3,9 @@
 from libc.math cimport fabs, log
 from libc.stdint cimport uint32_t
 
-from sapwood._core._criterion cimport (
-    add_entry, log_term, rounding, score_of, set_sums, size_of
-)
+from sapwood._core._criterion cimport add_entry, log_term, rounding, score_of, set_sums, size_of
+from sapwood._core._search cimport AMOUNTS, LOGS, MEDIANS, SIZE, WEIGHT, Entry, Search, Terms
 from sapwood._core.split.medians cimport summarise_medians
-from sapwood._core._search cimport (
-    AMOUNTS, LOGS, MEDIANS, SIZE, WEIGHT, Entry, Search, Terms
-)
 
 
 cdef bint summarise(Search* s) noexcept nogil:

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from sapwood._core.util.random cimport random_fraction
 from sapwood._core._search cimport Search, Split, value_at
+from sapwood._core.util.random cimport random_fraction
 
 
 cdef bint search_sorted(Search* s, Split* best) noexcept nogil

@@ -12,59 +12,60 @@ from sapwood._core._criterion cimport (
     add_entry, add_sums, beats, can_cut, cut_score, may_gain_in_entropy, rounding, score_of,
     set_sums
 )
-from sapwood._core.split.medians cimport Prefixes, cost_prefixes
-from sapwood._core.util.random cimport random_bits
 from sapwood._core._search cimport (
-    EVERY_BRANCH, GAP_KEY, LAST_KEY, LOGS, MEDIANS, WEIGHT, Column, Search, Split, key_at, value_at
+    EVERY_BRANCH, LAST_KEY, LOGS, MEDIANS, MISSING_KEY, WEIGHT, KeyColumn, Search, Split, key_at,
+    value_at
 )
-from sapwood._core.util.sort cimport item_key, make_item, sort_items
+from sapwood._core.split.medians cimport Prefixes, cost_prefixes
 from sapwood._core.split.sparse cimport column_of, stored_items
 from sapwood._core.split.tally cimport sum_by_key
+from sapwood._core.util.random cimport random_bits
+from sapwood._core.util.sort cimport item_key, make_item, sort_items
 
 
 cdef bint search_sorted(Search* s, Split* best) noexcept nogil:
     """Fill in `best`, a no_split, with its feature's best cut. Return whether it varies."""
     cdef bint tallied = can_group(s) and has_few_keys(s, best.feature)
-    cdef Py_ssize_t i, n_gaps = 0
+    cdef Py_ssize_t i, n_missing = 0
     cdef Py_ssize_t n = tally_keys(s, best.feature) if tallied else load_items(s, best.feature)
     cdef uint64_t* items = s.items
     cdef double min_size = s.min_size
-    cdef int gap_sides = 3  # bit b is set if gaps may take branch b
+    cdef int missing_sides = 3  # bit b is set if missing values may take branch b
     cdef Split other
     if not varies(items, n):
         return False
     if s.settings.random_cuts:
-        gap_sides = cut_at_random(s, items, n, best)
+        missing_sides = cut_at_random(s, items, n, best)
     if not tallied:
         sort_items(items, n, s.spare)
-    if s.table.fields[best.feature].has_gaps:
-        while item_key(items[n_gaps]) == GAP_KEY:
-            n_gaps += 1
+    if s.table.fields[best.feature].has_missing:
+        while item_key(items[n_missing]) == MISSING_KEY:
+            n_missing += 1
 
-    if s.settings.fractional or not n_gaps:
+    if s.settings.fractional or not n_missing:
         set_sums(s, s.left, NULL)
-        for i in range(n_gaps):
+        for i in range(n_missing):
             add_item(s, items[i])
-            best.gap_branch = EVERY_BRANCH
+            best.missing_branch = EVERY_BRANCH
         set_sums(s, s.whole, s.total)
         add_sums(s, s.whole, s.left, -1)
         if s.settings.mdl_correction:
             s.min_size = max(min_size, min(25.0, 0.1 * s.whole[<int>WEIGHT] / s.n_classes) - 1e-6)
         set_sums(s, s.left, NULL)
-        sweep(s, items + n_gaps, n - n_gaps, s.whole, best)
+        sweep(s, items + n_missing, n - n_missing, s.whole, best)
         s.min_size = min_size
         return True
 
-    # Sweep once with the gaps after every value, and once with them before.
+    # Sweep once with the missing values after every value, and once with them before.
     other = best[0]
-    if gap_sides & 2:
-        for i in range(n_gaps):
+    if missing_sides & 2:
+        for i in range(n_missing):
             items[n + i] = make_item(LAST_KEY, <uint32_t>items[i])
-        best.gap_branch = 1
+        best.missing_branch = 1
         set_sums(s, s.left, NULL)
-        sweep(s, items + n_gaps, n, s.total, best)
-    if gap_sides & 1:
-        other.gap_branch, other.order = 0, other.order + 1
+        sweep(s, items + n_missing, n, s.total, best)
+    if missing_sides & 1:
+        other.missing_branch, other.order = 0, other.order + 1
         set_sums(s, s.left, NULL)
         sweep(s, items, n, s.total, &other)
         if beats(s, &other, best):
@@ -106,30 +107,30 @@ cdef Py_ssize_t tally_keys(Search* s, uint32_t feature) noexcept nogil:
     return n
 
 
-cdef Py_ssize_t group_gaps(Search* s, Column column) noexcept nogil:
+cdef Py_ssize_t group_missing(Search* s, KeyColumn column) noexcept nogil:
     """Rows that take every branch soon outnumber the others, and need no sorting."""
     cdef uint32_t key
     cdef Py_ssize_t i, n = 0
     for i in range(s.n):
         key = key_at(column, s.entries[i].row)
         s.items[n] = s.spare[i - n] = make_item(key, i)
-        n += key != GAP_KEY
+        n += key != MISSING_KEY
     set_sums(s, s.rest, NULL)
     for i in range(s.n - n):
         add_entry(s, s.rest, <uint32_t>s.spare[i])
-    s.items[n] = make_item(GAP_KEY, s.n)
+    s.items[n] = make_item(MISSING_KEY, s.n)
     return n + (n < s.n)
 
 
 cdef Py_ssize_t load_items(Search* s, uint32_t feature) noexcept nogil:
     """One item for each entry, but for one group in s.rest: the zeros of a sparse column, or
-    fractional gaps."""
+    fractional missing values."""
     cdef Py_ssize_t i, n
-    cdef Column column
+    cdef KeyColumn column
     if s.table.packed != NULL or s.settings.formula == MEDIANS:
         column = column_of(s, feature)
-        if s.settings.fractional and s.table.fields[feature].has_gaps and can_group(s):
-            return group_gaps(s, column)
+        if s.settings.fractional and s.table.fields[feature].has_missing and can_group(s):
+            return group_missing(s, column)
         for i in range(s.n):
             s.items[i] = make_item(key_at(column, s.entries[i].row), i)
         return s.n
@@ -155,15 +156,15 @@ cdef inline bint varies(const uint64_t* items, Py_ssize_t n) noexcept nogil:
 
 cdef int cut_at_random(Search* s, uint64_t* items, Py_ssize_t n, Split* split) noexcept nogil:
     """Draw a threshold, and give the values on each side one key, so that only that cut is left.
-    Return the side drawn for the gaps, as a bit."""
+    Return the side drawn for the missing values, as a bit."""
     cdef uint32_t key, low = LAST_KEY, high = 0, below = 0
-    cdef uint32_t first_known = s.table.fields[split.feature].has_gaps
+    cdef uint32_t first_known = s.table.fields[split.feature].has_missing
     cdef Py_ssize_t i
     for i in range(n):
         key = item_key(items[i])
         low, high = min(low, key if key >= first_known else LAST_KEY), max(high, key)
     if low == high:
-        return 2  # one value, and gaps
+        return 2  # one value, and missing values
     split.threshold = random_threshold(s, split.feature, low, high)
     for i in range(n):
         key = item_key(items[i])
@@ -192,7 +193,7 @@ cdef void sweep(
         key, next_key = item_key(items[i]), item_key(items[i + 1])
         if key == next_key or not can_cut(s, s.left, whole):
             continue
-        if best.threshold == best.threshold and parts_gaps(s, best.feature, key, next_key):
+        if best.threshold == best.threshold and parts_missing(s, best.feature, key, next_key):
             continue
         best.n_cuts += 1
         if p != NULL:
@@ -216,10 +217,10 @@ cdef void sweep(
         best.weight, best.left_weight = whole[<int>WEIGHT], s.left[<int>WEIGHT]
 
 
-cdef inline bint parts_gaps(
+cdef inline bint parts_missing(
     const Search* s, uint32_t feature, uint32_t key, uint32_t next_key
 ) noexcept nogil:
-    return next_key == LAST_KEY or (key == GAP_KEY and s.table.fields[feature].has_gaps)
+    return next_key == LAST_KEY or (key == MISSING_KEY and s.table.fields[feature].has_missing)
 
 
 cdef inline bint keeps_order(const Search* s, int direction, double a, double b) noexcept nogil:

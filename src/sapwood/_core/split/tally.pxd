@@ -3,11 +3,11 @@
 from libc.stdint cimport uint32_t
 
 from sapwood._core._criterion cimport add_entry, add_terms
-from sapwood._core._search cimport AMOUNTS, SIZE, WEIGHT, Column, Entry, Search, key_at
+from sapwood._core._search cimport AMOUNTS, SIZE, WEIGHT, Entry, KeyColumn, Search, key_at
 
 
 cdef inline void sum_by_key(
-    const Search* s, Column column, double* table, Py_ssize_t n_keys
+    const Search* s, KeyColumn column, double* table, Py_ssize_t n_keys
 ) noexcept nogil:
     """Add each entry to its key's sums in `table`, which is all zeros."""
     cdef Py_ssize_t i
@@ -22,7 +22,7 @@ cdef inline void sum_by_key(
 
 
 cdef inline void sum_classes_by_key(
-    const Search* s, Column column, double* table, Py_ssize_t n_keys
+    const Search* s, KeyColumn column, double* table, Py_ssize_t n_keys
 ) noexcept nogil:
     """For sizes that are weights, or that nothing reads: both are then the total of the amounts.
 

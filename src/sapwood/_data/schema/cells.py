@@ -28,12 +28,12 @@ class Moment(NamedTuple):
     zoned: bool = False
 
 
-Level = str | int | float | bool
-Cell = Level | Moment | None
+Category = str | int | float | bool
+Cell = Category | Moment | None
 
 
 def read_cell(value: Any, column: str) -> Cell:
-    """`value` as text, a number, a Moment, or None for a gap."""
+    """`value` as text, a number, a Moment, or None for a missing value."""
     if value is None or type(value) in (str, int, bool):
         return value  # type: ignore[no-any-return]
     if isinstance(value, float):
@@ -96,7 +96,7 @@ def count_ticks(times: np.ndarray[Any, Any]) -> tuple[str, np.ndarray[Any, Any],
     return kind, times.astype(np.int64), TICKS[unit] * step
 
 
-def as_level(cell: Level | Moment) -> Level:
+def as_category(cell: Category | Moment) -> Category:
     """The form in which a category keeps a cell: 1.0 is 1, and a Moment is its text."""
     if isinstance(cell, Moment):
         return format_moment(cell.kind, cell.nanoseconds).removesuffix(" 00:00:00")

@@ -7,7 +7,7 @@ import math
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import DAY, SECOND, Cell, Level, Moment, as_level, format_moment, read_cell
+from .cells import DAY, SECOND, Category, Cell, Moment, as_category, format_moment, read_cell
 from .frames import EXACT
 from .series import Labels, Mask, Numbers, Series
 from .text import as_date, as_number, doubt, read_all
@@ -34,8 +34,8 @@ class Column:
     name: str
     #: One of QUANTITIES, "category" or "ignored".
     kind: str = "number"
-    #: A category's values in order, numbers before text. A level's code is its position.
-    levels: tuple[Level, ...] = ()
+    #: The categories in order, numbers before text. A category's code is its position.
+    categories: tuple[Category, ...] = ()
     #: Subtracted exactly before a value becomes a float, so that large, close values stay apart.
     #: For the kinds of time it counts seconds, and the encoded value nanoseconds.
     origin: int = 0
@@ -75,10 +75,10 @@ class Column:
             _warn(name, is_identifier, reason)
         if is_identifier:
             return cls(name, "ignored")
-        levels = {as_level(cell) for cell in counts if cell is not None}
-        if levels & {math.inf, -math.inf}:
-            raise ValueError(f"Column {name!r} contains infinity. Write a gap as NaN.")
-        return cls(name, "category", tuple(sorted(levels, key=_level_order)))
+        categories = {as_category(cell) for cell in counts if cell is not None}
+        if categories & {math.inf, -math.inf}:
+            raise ValueError(f"Column {name!r} contains infinity. Write a missing value as NaN.")
+        return cls(name, "category", tuple(sorted(categories, key=_category_order)))
 
     @classmethod
     def _learn_numbers(cls, name: str, series: Numbers, rows: Mask | None) -> Column:
@@ -116,16 +116,16 @@ class Column:
 
     @cached_property
     def _codes(self) -> dict[Cell, float]:
-        return {level: float(code) for code, level in enumerate(self.levels)}
+        return {category: float(code) for code, category in enumerate(self.categories)}
 
     @cached_property
-    def _level_kinds(self) -> set[str]:
-        return set(map(_kind_of, self.levels))
+    def _category_kinds(self) -> set[str]:
+        return set(map(_kind_of, self.categories))
 
     @property
     def holds_text(self) -> bool:
-        """Whether this is a category whose levels are all text."""
-        return self._level_kinds == {"text"}
+        """Whether this is a categorical column whose categories are all text."""
+        return self._category_kinds == {"text"}
 
     def encode(self, series: Series) -> NDArray[Any]:
         """The same floats as `encode_cell` gives, for a whole column."""
@@ -144,13 +144,15 @@ class Column:
             values = ((values >> 32) - float(high)) * 2**32 + ((values & 0xFFFFFFFF) - float(low))
         elif self.origin:
             values = values.astype(np.float64) - float(self.origin)
-        if series.gaps is None or not series.gaps.any():
+        if series.is_missing is None or not series.is_missing.any():
             return values
-        return np.where(series.gaps, np.float32("nan"), values)
+        return np.where(series.is_missing, np.float32("nan"), values)
 
     def _encode_labels(self, series: Labels) -> NDArray[Any]:
         cells, codes = series.cells, series.codes
-        dtype = np.float32 if self.kind == "category" and len(self.levels) <= 2**24 else np.float64
+        dtype = (
+            np.float32 if self.kind == "category" and len(self.categories) <= 2**24 else np.float64
+        )
         if self.holds_text and len(cells) <= len(codes) and set(map(type, cells[:-1])) == {str}:
             table = np.array([self._codes.get(cell, math.nan) for cell in cells], dtype)
         else:
@@ -167,10 +169,10 @@ class Column:
         if cell is None:
             return math.nan
         if self.kind == "category":
-            level = as_level(cell)
-            code = self._codes.get(level)
-            if code is None and self.levels and _kind_of(level) not in self._level_kinds:
-                raise self._mismatch(cell, f"levels such as {self.levels[0]!r}")
+            category = as_category(cell)
+            code = self._codes.get(category)
+            if code is None and self.categories and _kind_of(category) not in self._category_kinds:
+                raise self._mismatch(cell, f"categories such as {self.categories[0]!r}")
             return math.nan if code is None else code
         if isinstance(cell, str) and self.kind in ("date", "datetime", "time"):
             with suppress(ValueError):
@@ -188,7 +190,7 @@ class Column:
         raise self._mismatch(cell, f"{self.kind}s")
 
     def _mismatch(self, cell: Cell, expected: str) -> ValueError:
-        shown = as_level(cell) if isinstance(cell, Moment) else cell
+        shown = as_category(cell) if isinstance(cell, Moment) else cell
         return ValueError(
             f"Column {self.name!r} held {expected} in training, but now holds the "
             f"{_kind_of(cell)} {shown!r}. Give it the type that it had in training."
@@ -200,7 +202,7 @@ class Column:
         if not math.isfinite(x):
             return "missing" if math.isnan(x) else str(x)
         if self.kind == "category":
-            return str(self.levels[int(x)])
+            return str(self.categories[int(x)])
         if self.kind == "boolean":
             return str(x > 0.5)
         if self.kind not in ("number", "ignored"):
@@ -210,7 +212,7 @@ class Column:
         return str(value).removesuffix(".0") if decimals is None else f"{value:.{decimals}f}"
 
     def to_json(self) -> dict[str, Any]:
-        optional = {"levels": list(self.levels), "origin": self.origin, "zoned": self.zoned}
+        optional = {"levels": list(self.categories), "origin": self.origin, "zoned": self.zoned}
         return {"name": self.name, "kind": self.kind} | {k: v for k, v in optional.items() if v}
 
     @classmethod
@@ -222,17 +224,19 @@ class Column:
             and all(type(value) is types.get(key) for key, value in data.items())
         ):
             raise ValueError("A column of the schema has missing, unknown or mistyped fields.")
-        levels = tuple(data.get("levels", ()))
-        column = replace(cls(**data), levels=levels)
+        categories = tuple(data.get("levels", ()))
+        column = cls(**{k: v for k, v in data.items() if k != "levels"}, categories=categories)
         if not (
             column.kind in (*QUANTITIES, "category", "ignored")
             and abs(column.origin) <= (2**1023 if column.kind == "number" else 2**63)
-            and (column.kind == "category" or not levels)
-            and all(isinstance(level, Level) for level in levels)
-            and all(math.isfinite(level) for level in levels if isinstance(level, float))
-            and list(levels) == sorted(set(levels), key=_level_order)
+            and (column.kind == "category" or not categories)
+            and all(isinstance(category, Category) for category in categories)
+            and all(
+                math.isfinite(category) for category in categories if isinstance(category, float)
+            )
+            and list(categories) == sorted(set(categories), key=_category_order)
         ):
-            raise ValueError(f"Column {column.name!r} has an invalid kind, origin or levels.")
+            raise ValueError(f"Column {column.name!r} has an invalid kind, origin or categories.")
         return column
 
 
@@ -242,7 +246,7 @@ def _warn(name: str, left_out: bool, reason: str) -> None:
     reason = reason or "nearly every row has its own value, as in an identifier"
     warnings.warn(
         f"Column {name!r} {fate}: {reason}. {advice} it in categorical_features to keep its "
-        "values as levels.",
+        "values as categories.",
         stacklevel=3,
     )
 
@@ -251,8 +255,8 @@ def _kind_of(cell: Cell) -> str:
     return "text" if isinstance(cell, str) else cell.kind if isinstance(cell, Moment) else "number"
 
 
-def _level_order(level: Level) -> tuple[bool, Level]:
-    return isinstance(level, str), level
+def _category_order(category: Category) -> tuple[bool, Category]:
+    return isinstance(category, str), category
 
 
 def _integer_origin(middle: int) -> int:

@@ -46,11 +46,11 @@ class Frame(ABC):
         return [None] * self.shape[1]
 
     def block(self, positions: list[int]) -> NDArray[Any]:
-        """Columns of one block type, at no cost per column. Gaps become NaN as floats."""
+        """Columns of one block type, at no cost per column. Missing values become NaN as floats."""
         raise NotImplementedError
 
-    def look_up(self, levels: Mapping[int, Sequence[Any]]) -> dict[int, NDArray[Any]]:
-        """The codes of text columns, given by position with their levels, where that is quicker
+    def look_up(self, categories: Mapping[int, Sequence[Any]]) -> dict[int, NDArray[Any]]:
+        """The codes of text columns, given by position with their categories, where that is quicker
         for all at once than through `series`."""
         return {}
 
@@ -119,14 +119,14 @@ class NarwhalsFrame(Frame):
     def block(self, positions: list[int]) -> NDArray[Any]:
         return (self.frame if self._is_whole(positions) else self.frame[:, positions]).to_numpy()
 
-    def look_up(self, levels: Mapping[int, Sequence[Any]]) -> dict[int, NDArray[Any]]:
+    def look_up(self, categories: Mapping[int, Sequence[Any]]) -> dict[int, NDArray[Any]]:
         if not self.frame.implementation.is_polars():
             return {}
         polars, native = nw.get_native_namespace(self.frame), self.frame.to_native()
         dtypes, text = native.dtypes, (polars.String, polars.Categorical, polars.Enum)
         codes = {
             j: polars.nth(j).cast(polars.Enum(known), strict=False).to_physical().cast(float)
-            for j, known in levels.items()
+            for j, known in categories.items()
             if dtypes[j] in text
         }
         found = native.select(codes.values()).to_numpy().T if codes else ()
@@ -204,7 +204,7 @@ def _stack_rows(rows: Sequence[Any]) -> NDArray[Any]:
         array = np.array(rows)
     except ValueError as error:
         raise ValueError(
-            "The rows of X must be flat and of one length. Write a gap as None or NaN."
+            "The rows of X must be flat and of one length. Write a missing value as None or NaN."
         ) from error
     rounded = array.dtype.kind == "f" and (np.abs(array) >= np.float64(EXACT)).any()
     return np.array(rows, object) if rounded or array.dtype.kind in "SU" else array

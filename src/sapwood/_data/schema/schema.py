@@ -19,7 +19,8 @@ from .frames import EXACT, Frame, float_type, open_frame, read_sparse
 from .series import Mask
 
 #: An aligned, native 2-D array of float32 or float64 with any strides, or a canonical csr_array of
-#: those. NaN is a gap or an unseen level, a category is its code, and an ignored column is 0.
+#: those. NaN is a missing value or an unseen category, a category is its code, and an ignored
+#: column is 0.
 Matrix: TypeAlias = Any
 
 #: Encoded columns: where they go in the matrix, and their values.
@@ -38,8 +39,8 @@ class Schema:
         return [column.name for column in self.columns]
 
     @cached_property
-    def n_levels(self) -> NDArray[np.int32]:
-        return np.array([len(column.levels) for column in self.columns], np.int32)
+    def n_categories(self) -> NDArray[np.int32]:
+        return np.array([len(column.categories) for column in self.columns], np.int32)
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -53,7 +54,10 @@ class Schema:
             for j, column in enumerate(self.columns)
             if column.kind in ("datetime", "time", "duration")
             or (column.kind == "number" and column.origin)
-            or any(isinstance(level, int) and abs(level) >= EXACT for level in column.levels)
+            or any(
+                isinstance(category, int) and abs(category) >= EXACT
+                for category in column.categories
+            )
         ]
 
     @classmethod
@@ -125,7 +129,9 @@ class Schema:
             for _, group in _group_blocks(frame, enumerate(sources), special)
         ]
         done = {j for group, _ in parts for j in group}
-        texts = {sources[j]: self.columns[j].levels for j in special if self.columns[j].holds_text}
+        texts = {
+            sources[j]: self.columns[j].categories for j in special if self.columns[j].holds_text
+        }
         codes = frame.look_up(texts)
         for j, column in enumerate(self.columns):
             if sources[j] in codes:

@@ -18,7 +18,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Labels:
-    """Row i holds `cells[codes[i]]`. The last cell is None, so the code -1 is a gap."""
+    """Row i holds `cells[codes[i]]`. The last cell is None, so the code -1 is a missing value."""
 
     codes: NDArray[np.integer[Any]]
     cells: list[Cell]
@@ -32,7 +32,7 @@ class Labels:
         return cls(np.asarray(codes), [*values, None], declared)
 
     def counts(self, rows: Mask | None) -> dict[Cell, int]:
-        """How often each cell other than a gap occurs."""
+        """How often each cell other than a missing value occurs."""
         codes = self.codes if rows is None else self.codes[rows]
         tally = np.bincount(np.add(codes, 1, dtype=np.intp))[1:].tolist()
         counts: dict[Cell, int] = {}
@@ -47,21 +47,21 @@ class Numbers:
     """Booleans, integers or floats; for the kinds of a Moment, counts of `tick` nanoseconds."""
 
     values: NDArray[Any]
-    #: Gaps other than NaN.
-    gaps: Mask | None = None
+    #: Missing values other than NaN.
+    is_missing: Mask | None = None
     kind: str = "number"
     tick: int = 1
     zoned: bool = False
 
     def known(self, rows: Mask | None) -> NDArray[Any]:
-        if self.gaps is not None:
-            rows = ~self.gaps if rows is None else rows & ~self.gaps
+        if self.is_missing is not None:
+            rows = ~self.is_missing if rows is None else rows & ~self.is_missing
         return self.values if rows is None else self.values[rows]
 
     def as_labels(self, name: str) -> Labels:
         distinct, codes = _number_distinct(self.values)
-        if self.gaps is not None:
-            codes[self.gaps] = -1
+        if self.is_missing is not None:
+            codes[self.is_missing] = -1
         if self.kind == "number":
             return Labels.of(codes, distinct.tolist(), name)
         moments = (Moment(self.kind, ticks * self.tick) for ticks in distinct.tolist())
@@ -82,17 +82,17 @@ def _number_distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int
 
 
 def read_numpy(array: NDArray[Any], name: str, zoned: bool = False) -> Series:
-    gaps = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
+    is_missing = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
     array = np.asarray(array)
     if array.dtype.kind in "biuf":
-        return Numbers(array, gaps)
+        return Numbers(array, is_missing)
     if array.dtype.kind in "mM":
         kind, ticks, tick = count_ticks(array)
-        gaps = np.isnat(array) if gaps is None else gaps | np.isnat(array)
-        return Numbers(ticks, gaps, kind, tick, zoned)
-    if gaps is not None:
+        is_missing = np.isnat(array) if is_missing is None else is_missing | np.isnat(array)
+        return Numbers(ticks, is_missing, kind, tick, zoned)
+    if is_missing is not None:
         array = array.astype(object)
-        array[gaps] = None
+        array[is_missing] = None
     return read_objects(array.tolist(), name)
 
 
@@ -156,7 +156,7 @@ def _factorise(series: nw.Series[Any], name: str) -> Series:
         return Labels.of(codes, coded.dictionary.to_pylist(), name, declared)
     if series.implementation.is_polars():
         polars = nw.get_native_namespace(series)
-        # The first rows usually hold every level, which saves a pass.
+        # The first rows usually hold every category, which saves a pass.
         for sample in native.head(1000), native:
             distinct = sample.unique().drop_nulls().cast(polars.String)
             coded = native.cast(polars.Enum(distinct), strict=False)

@@ -9,7 +9,7 @@ from itertools import islice
 
 from .cells import Cell, read_cell
 
-#: With more distinct values than this, numbers or dates make poor levels.
+#: With more distinct values than this, numbers or dates make poor categories.
 FEW_VALUES = 20
 
 # Digits with a leading zero are a code, such as 007.
@@ -37,7 +37,7 @@ def as_date(cell: Cell) -> Cell:
 
 
 def read_all(cells: Iterable[Cell], read: Callable[[Cell], Cell]) -> list[Cell]:
-    """What the cells spell, without gaps; nothing if one of them stays text."""
+    """What the cells spell, without missing values; nothing if one of them stays text."""
     values: list[Cell] = []
     for value in map(read, cells):
         if isinstance(value, str):
@@ -48,7 +48,8 @@ def read_all(cells: Iterable[Cell], read: Callable[[Cell], Cell]) -> list[Cell]:
 
 
 def doubt(counts: Mapping[Cell, int]) -> str:
-    """Why these levels seem meant as numbers or dates, if they do. Digits alone may be codes."""
+    """Why these categories seem meant as numbers or dates, if they do. Digits alone may be
+    codes."""
     sample = map(str, islice(counts, 100))
     if len(counts) <= FEW_VALUES or not any(map(_NUMBER_OR_DATE.fullmatch, sample)):
         return ""

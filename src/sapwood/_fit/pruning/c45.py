@@ -68,7 +68,7 @@ def pessimistic(
     weight = counts.sum(axis=1) / target.n_outputs
     value = np.divide(counts, weight[:, None], out=counts, where=weight[:, None] > 0)
     rule, test, impurity = packed["rule"].copy(), packed["test"].copy(), np.empty(len(packed))
-    pruned = Nodes(rule, test, child, weight * unit, rows[kept], impurity, value, nodes.levels)
+    pruned = Nodes(rule, test, child, weight * unit, rows[kept], impurity, value, nodes.categories)
     value[weight == 0] = value[pruned.parent[weight == 0]]
     impurity[:] = class_impurity(value, target)
     return pruned

@@ -34,7 +34,9 @@ def make_routes(nodes: Nodes, missing: str, sample: Sample, stop: Stop | None) -
     packed["rule"], packed["test"] = nodes.rule, nodes.test
     packed["child"] = np.where(nodes.is_leaf, np.arange(len(nodes)), nodes.first_child)
     spreads = missing != "learn"
-    return Routes(sample, packed, nodes.levels, nodes.weight, nodes.value, spreads, stop or Stop())
+    return Routes(
+        sample, packed, nodes.categories, nodes.weight, nodes.value, spreads, stop or Stop()
+    )
 
 
 def leaves_of(routes: Routes) -> NDArray[np.bool_]:

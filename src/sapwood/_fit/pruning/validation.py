@@ -1,8 +1,8 @@
 """Pruning by the loss on rows that the tree was not grown on.
 
 The loss is the weight of the rows given a wrong class, or the squared error (the absolute error,
-for a tree grown by it). A row with gaps is scored on its whole prediction, summed over the
-branches by their training weights. That is how "fractional" predicts; "blend" is scored so too.
+for a tree grown by it). A row with missing values is scored on its whole prediction, summed over
+the branches by their training weights. That is how "fractional" predicts; "blend" is scored so too.
 Nodes are taken depth first in branch order, which matters only for such rows.
 """
 

@@ -33,16 +33,16 @@ def write_model(model: Model, writer: Writer) -> dict[str, Any]:
 def read_model(document: dict[str, Any], reader: Reader) -> Model:
     schema = Schema.from_json(document["schema"])
     missing = document["missing"]
-    require(missing in ("learn", "fractional", "blend"), "its rule for gaps is unknown")
+    require(missing in ("learn", "fractional", "blend"), "its rule for missing values is unknown")
     classes = tuple(reader.decode(document["classes"]))
     target = Target(document["impurity"], document["n_outputs"], classes)
     _check_target(target)
-    n_levels = np.ascontiguousarray(schema.n_levels, np.int32)
+    n_categories = np.ascontiguousarray(schema.n_categories, np.int32)
     groups = (
         {name: reader.decode(column) for name, column in group.items()}
         for group in document["trees"]
     )
-    trees = tuple(tree for group in groups for tree in unpack(group, target, n_levels))
+    trees = tuple(tree for group in groups for tree in unpack(group, target, n_categories))
     require(trees, "it has no trees")
     _check_times(schema, trees)
     return Model(schema, target, trees, missing)

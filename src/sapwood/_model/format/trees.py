@@ -64,7 +64,7 @@ def _split(tree: Tree) -> Columns:
         "thresholds": thresholds,
         "rules": rules,
         "links": links,
-        "levels": tree.levels,
+        "levels": tree.categories,
         "leaf_weight": tree.leaf_weight,
         "leaf_rows": tree.leaf_rows,
         "leaf_impurity": tree.leaf_impurity,
@@ -76,7 +76,7 @@ def _split(tree: Tree) -> Columns:
     }
 
 
-def unpack(group: Columns, target: Target, n_levels: NDArray[np.int32]) -> Iterator[Tree]:
+def unpack(group: Columns, target: Target, n_categories: NDArray[np.int32]) -> Iterator[Tree]:
     """The trees of a group, checked so that nothing that reads them can go out of bounds."""
     lengths = group.pop("lengths")
     require(lengths.dtype == np.int64 and lengths.ndim == 2, "the trees have no lengths")
@@ -90,7 +90,7 @@ def unpack(group: Columns, target: Target, n_levels: NDArray[np.int32]) -> Itera
     ends = lengths.cumsum(axis=1)
     for first, last in zip((ends - lengths).T.tolist(), ends.T.tolist(), strict=True):
         own = {name: group[name][a:b] for name, a, b in zip(group, first, last, strict=True)}
-        yield _join(_EMPTY | own, target, n_levels)
+        yield _join(_EMPTY | own, target, n_categories)
 
 
 def _check_ranges(group: Columns, target: Target) -> None:
@@ -112,7 +112,7 @@ def _check_ranges(group: Columns, target: Target) -> None:
         require(sound, f"{name} is out of range")
 
 
-def _join(tree: Columns, target: Target, n_levels: NDArray[np.int32]) -> Tree:
+def _join(tree: Columns, target: Target, n_categories: NDArray[np.int32]) -> Tree:
     weight, values, width = tree["leaf_weight"], tree["values"], target.width
     n_nodes, n_leaves = len(tree["tests"]), len(weight)
     require(
@@ -134,10 +134,12 @@ def _join(tree: Columns, target: Target, n_levels: NDArray[np.int32]) -> Tree:
         start = leaf_class = _EMPTY["classes"]
     nodes = np.empty(n_nodes, NODE)
     tests, thresholds, rules, links = (tree[k] for k in ("tests", "thresholds", "rules", "links"))
-    join_nodes(nodes, tests, thresholds, rules, links, tree["levels"], weight, leaf_class, n_levels)
+    join_nodes(
+        nodes, tests, thresholds, rules, links, tree["levels"], weight, leaf_class, n_categories
+    )
     return Tree(
         nodes=nodes,
-        levels=tree["levels"],
+        categories=tree["levels"],
         leaf_weight=weight,
         leaf_rows=tree["leaf_rows"],
         leaf_impurity=tree["leaf_impurity"],

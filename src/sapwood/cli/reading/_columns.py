@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from sapwood._data.schema.cells import Level
+from sapwood._data.schema.cells import Category
 from sapwood.cli._console import counted, listed, say
 
 from . import _spellings as spellings
 from ._sheet import Sheet, as_text
 
 # Text among numbers is a slip, to be refused, if it fills no more than this share of the cells, or
-# if the numbers have more distinct values than this. Otherwise it is a level, like "5more".
+# if the numbers have more distinct values than this. Otherwise it is a category, like "5more".
 STRAY_SHARE = 0.1
 FEW_VALUES = 20
 
@@ -77,27 +77,27 @@ class ColumnReader:
             cells = self._given(values.name)
             raise ValueError(
                 f"{self._point_at(cells, infinite)} is infinite. Correct the cell, or read it as "
-                f"a gap with {_option('missing', str(cells.filter(infinite)[0]))}."
+                f"a missing value with {_option('missing', str(cells.filter(infinite)[0]))}."
             )
         return values
 
-    def read_levels(self, name: str, levels: Sequence[Level]) -> pl.Series:
-        """A column as the levels of a trained model, whichever type those have."""
+    def read_categories(self, name: str, categories: Sequence[Category]) -> pl.Series:
+        """A column as the categories of a trained model, whichever type those have."""
         text = as_text(self._given(name))
-        known = {_level_key(level): level for level in levels}
-        known |= {level: level for level in levels if isinstance(level, str)}
+        known = {_category_key(category): category for category in categories}
+        known |= {category: category for category in categories if isinstance(category, str)}
         found = {}
         for cell in text.drop_nulls().unique():
-            level = known.get(cell, known.get(_level_key(cell)))
-            if level is not None:
-                found[cell] = level
+            category = known.get(cell, known.get(_category_key(cell)))
+            if category is not None:
+                found[cell] = category
         unseen = ~text.is_in([*found, *self._missing_spellings()])
-        if levels and unseen.any():
+        if categories and unseen.any():
             say(
-                f"{self._point_at(text, unseen)} did not occur in training. Such levels count as "
+                f"{self._point_at(text, unseen)} did not occur in training. Such values count as "
                 f"missing, in {counted(int(unseen.sum()), 'row')}."
             )
-        if all(isinstance(level, str) for level in levels):
+        if all(isinstance(category, str) for category in categories):
             return text.replace_strict(found, default=None, return_dtype=pl.String)
         return pl.Series(name, [found.get(cell) for cell in text], pl.Object)
 
@@ -106,7 +106,7 @@ class ColumnReader:
         cells: pl.Series = self.sheet.cells[name]
         if not self.options.missing or cells.dtype.is_nested():
             return cells
-        spelt = [_level_key(text) for text in self.options.missing] + self.options.missing
+        spelt = [_category_key(text) for text in self.options.missing] + self.options.missing
         named = as_text(cells).str.replace(r"^(-?\d+)[.,]0+$", "${1}").is_in(spelt)
         return cells.to_frame().select(pl.when(~named).then(pl.first())).to_series()
 
@@ -118,32 +118,35 @@ class ColumnReader:
         if self.sheet.typed:
             return text
         distinct = text.drop_nulls().unique().sort()
-        if gaps := distinct.filter(distinct.is_in(self._missing_spellings())).to_list():
+        if spelt := distinct.filter(distinct.is_in(self._missing_spellings())).to_list():
             say(
-                f"Column {cells.name!r}: {listed([repr(gap) for gap in gaps])} counts as missing. "
-                f"If it is a level, pass {_option('not-missing', gaps[0])}."
+                f"Column {cells.name!r}: {listed(list(map(repr, spelt)))} counts as missing. "
+                f"If it is a category, pass {_option('not-missing', spelt[0])}."
             )
-            text = text.replace(gaps, None)
-        levels = distinct.str.normalize("NFC")
-        if not levels.equals(distinct):
+            text = text.replace(spelt, None)
+        categories = distinct.str.normalize("NFC")
+        if not categories.equals(distinct):
             text = text.str.normalize("NFC")
-        levels = levels.unique(maintain_order=True)
-        folded = levels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        categories = categories.unique(maintain_order=True)
+        folded = categories.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
         if (alike := folded.is_duplicated()).any():
-            first, second = levels.filter(folded == folded.filter(alike)[0])[:2]
-            say(f"Column {cells.name!r}: {first!r} and {second!r} are kept as different levels.")
+            first, second = categories.filter(folded == folded.filter(alike)[0])[:2]
+            say(
+                f"Column {cells.name!r}: {first!r} and {second!r} are kept as different categories."
+            )
         return text
 
     def _program_numbers(self, names: list[str]) -> dict[str, pl.Series]:
-        """The usual case, for all columns at once: every cell is a gap or has one plain reading."""
+        """The usual case, for all columns at once: every cell is a missing value or has one plain
+        reading."""
         text = pl.DataFrame([self._given(name) for name in names]).select(pl.col(pl.String))
         if self.sheet.typed or not text.width:
             return {}
         cell = pl.all()
-        n_gaps = _summary(text, (cell.is_null() | cell.is_in(self._missing_spellings())).sum())
+        n_missing = _summary(text, (cell.is_null() | cell.is_in(self._missing_spellings())).sum())
         padded = _summary(text, cell.str.contains(r"^0\d").any())
         integers = text.cast(pl.Int64, strict=False)
-        found = {c.name: c for c in integers if c.null_count() == n_gaps[c.name]}
+        found = {c.name: c for c in integers if c.null_count() == n_missing[c.name]}
         text = text.drop(found)
         if text.width and self.options.decimal != "comma":
             point = cell.str.contains(".", literal=True) & ~cell.str.contains(
@@ -152,15 +155,15 @@ class ColumnReader:
             clear = _summary(text, point.any())
             floats = text.cast(pl.Float64, strict=False).fill_nan(None)
             found |= {
-                c.name: c for c in floats if clear[c.name] and c.null_count() == n_gaps[c.name]
+                c.name: c for c in floats if clear[c.name] and c.null_count() == n_missing[c.name]
             }
         return {name: values for name, values in found.items() if not padded[name]}
 
     def _quantities(self, text: pl.Series) -> pl.Series:
-        """The distinct cells that would not be gaps among numbers or dates."""
+        """The distinct cells that would not be missing values among numbers or dates."""
         distinct = text.drop_nulls().unique(maintain_order=True)
-        gap = distinct.str.contains(spellings.NO_QUANTITY)
-        return distinct.filter(~gap | distinct.is_in(self.options.not_missing))
+        missing = distinct.str.contains(spellings.NO_QUANTITY)
+        return distinct.filter(~missing | distinct.is_in(self.options.not_missing))
 
     def _force(self, text: pl.Series, kind: str) -> pl.Series:
         if kind == "boolean":
@@ -259,7 +262,7 @@ class ColumnReader:
         more = f" (and {counted(n_more, 'more cell')})" if n_more else ""
         return ValueError(
             f"{self._point_at(text, wrong)}{more} cannot be read as a {kind} like the rest. "
-            f"Correct it, or read it as a gap with {_option('missing', strays[0])}{also}."
+            f"Correct it, or read it as a missing value with {_option('missing', strays[0])}{also}."
         )
 
     def _point_at(self, cells: pl.Series, marked: pl.Series) -> str:
@@ -289,9 +292,9 @@ def _kind_of(dtype: pl.DataType) -> str:
     return "number" if dtype.is_numeric() else kinds.get(dtype.base_type(), "category")
 
 
-def _level_key(level: Level) -> str:
+def _category_key(category: Category) -> str:
     """The same for 3, "3" and "3.0", and for True and "TRUE", but not for "7" and "007"."""
-    text = unicodedata.normalize("NFC", str(level)).strip()
+    text = unicodedata.normalize("NFC", str(category)).strip()
     whole, _, fraction = text.partition(".")
     if whole.lstrip("-").isdecimal() and fraction.isdecimal():
         return f"{whole}.{fraction.rstrip('0')}".removesuffix(".")

@@ -6,9 +6,9 @@ import polars as pl
 
 from sapwood._data.schema.cells import DAY, SECOND
 
-#: A gap in any column.
+#: A missing value in any column.
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", r"\N")
-#: Also a gap, in any case, among numbers, dates or booleans. Among text it is a level.
+#: Also a missing value, in any case, among numbers, dates or booleans. Among text it is a category.
 NO_QUANTITY = (
     r"(?i)^(n[./]?a\.?|<na>|[+-]?nan|nat|null|none|nil|missing|\\n|[-–—.?]+"
     r"|#(n/a|div/0!|value!|ref!|name\?|num!|null!))$"

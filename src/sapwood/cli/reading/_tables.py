@@ -17,7 +17,7 @@ from ._sheet import Sheet, read_sheet
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingFile:
     X: pl.DataFrame
     y: pl.Series
     task: str
@@ -25,7 +25,7 @@ class Training:
     categorical: list[str]
 
 
-def read_training(options: Namespace) -> Training:
+def read_training(options: Namespace) -> TrainingFile:
     """Read `options.file`, or the example without one, and say what was inferred."""
     if options.file is None:
         sheet, wanted = _example(), options.target or "diagnosis"
@@ -61,7 +61,7 @@ def read_training(options: Namespace) -> Training:
     X = _usable_columns(X, categorical)
     if counters:
         say(f"  left out as row numbers: {listed(counters)} (keep with --type COLUMN=number)")
-    return Training(X, y, task, [name for name in categorical if name in X])
+    return TrainingFile(X, y, task, [name for name in categorical if name in X])
 
 
 def _example() -> Sheet:
@@ -141,7 +141,7 @@ def read_for_model(options: Namespace, schema: Schema) -> tuple[pl.DataFrame, pl
             continue
         name = given[j] if by_position else sheet.find(column.name, "for the model")
         if column.kind == "category":
-            X[column.name] = reader.read_levels(name, column.levels)
+            X[column.name] = reader.read_categories(name, column.categories)
         else:
             quantities.append(column.name)
             kinds[name] = "date" if column.kind == "datetime" else column.kind

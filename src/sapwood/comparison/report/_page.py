@@ -78,11 +78,11 @@ def _tree(details: Details) -> list[Element]:
     )
     parts = [
         figures.figure(
-            None, draw_tree(details.tree, details.has_gaps, TREE_ROOM), caption, wide=True
+            None, draw_tree(details.tree, details.has_missing, TREE_ROOM), caption, wide=True
         )
     ]
     if n_leaves <= MAX_RULES:
-        text = export_rules(details.tree, show_missing=details.has_gaps)
+        text = export_rules(details.tree, show_missing=details.has_missing)
         rules = (tag("li", rule) for rule in text.splitlines())
         parts.append(tag("details", tag("summary", "The same tree as rules"), tag("ul", *rules)))
     return [_section(f"The tree: {details.tree_name}", parts)]
