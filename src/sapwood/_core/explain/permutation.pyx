@@ -9,11 +9,7 @@ from sapwood._core.model.cells cimport read_cell
 from sapwood._core.model.node cimport Node, branch_of, feature_of
 from sapwood._core.model.view cimport TreeView, add_value
 from sapwood._core.model.walk cimport Walker
-from sapwood._core.util.stop cimport Stop
-
-
-cdef enum:
-    CHECK_EVERY = 1 << 20  # nodes passed
+from sapwood._core.util.stop cimport Stop, Watch, spend, start_watch
 
 
 def add_losses(
@@ -35,7 +31,8 @@ def add_losses(
     cdef double[::1] value = np.empty(tree.width)
     cdef uint32_t[::1] path = np.empty(tree.n_leaves, np.uint32)
     cdef int64_t[::1] done_for = np.full(rises.shape[0], -1, np.int64)
-    cdef Py_ssize_t i, k, length, work = 0
+    cdef Py_ssize_t i, k, length
+    cdef Watch watch = start_watch(stop)
     cdef uint32_t feature, start = 0
     cdef const Node* at
     cdef double base, own, given
@@ -63,11 +60,8 @@ def add_losses(
                     rises[feature] += weight[i] * (
                         loss(walker, &value[0], &y[i, 0], n_classes) - base
                     )
-                    work += walker.n_trail
-                work += 1
-                if work > CHECK_EVERY:
-                    work = 0
-                    stop.check()
+                    spend(&watch, walker.n_trail)
+            spend(&watch, length)
 
 
 cdef inline double loss(
