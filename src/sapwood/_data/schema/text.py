@@ -8,15 +8,11 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 
 from .cells import Cell, read_cell
+from .grammar import FEW_VALUES, ISO_DATE, LIKE_A_DATE, PLAIN_NUMBER, STRAY_SHARE
 
-#: With more distinct values than this, numbers or dates make poor categories.
-FEW_VALUES = 20
-
-# Digits with a leading zero are a code, such as 007.
-_NUMBER = re.compile(r"[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.I | re.A)
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
-_ANY_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\w+[-/. ]\w+[-/., ]+(19|20)\d\d)([T ].*)?")
-_NUMBER_OR_DATE = re.compile(rf"\s*({_NUMBER.pattern}|{_ANY_DATE.pattern})\s*", re.I)
+_NUMBER = re.compile(PLAIN_NUMBER, re.I | re.A)
+_ISO_DATE, _ANY_DATE = re.compile(ISO_DATE), re.compile(LIKE_A_DATE)
+_NUMBER_OR_DATE = re.compile(rf"\s*({PLAIN_NUMBER}|{LIKE_A_DATE})\s*", re.I)
 
 
 def as_number(cell: Cell) -> Cell:
@@ -59,7 +55,7 @@ def doubt(counts: Mapping[Cell, int]) -> str:
         has_fractions = any(isinstance(value, float) for value in values.values())
         return "it holds numbers as text" if has_fractions else ""
     strays = [cell for cell in words if not str(cell).isdecimal()]
-    if 0 < len(strays) <= 0.1 * len(counts):
+    if 0 < len(strays) <= STRAY_SHARE * len(counts):
         return f"it holds numbers, but also the text {strays[0]!r}"
     if sum(bool(_ANY_DATE.fullmatch(str(cell))) for cell in words) >= 0.9 * len(counts):
         return "it holds dates, but not all in the form 2024-01-31"

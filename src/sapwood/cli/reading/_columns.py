@@ -5,34 +5,22 @@ from __future__ import annotations
 import shlex
 import unicodedata
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from sapwood._data.schema.cells import Category
+from sapwood._data.schema.grammar import FEW_VALUES, STRAY_SHARE, TWO_READINGS
 from sapwood.cli._console import counted, listed, say
 
 from . import _spellings as spellings
 from ._sheet import Sheet, as_text
 
-# Text among numbers is a slip, to be refused, if it fills no more than this share of the cells, or
-# if the numbers have more distinct values than this. Otherwise it is a category, like "5more".
-STRAY_SHARE = 0.1
-FEW_VALUES = 20
-
-
-class Convention(NamedTuple):
-    """A choice that the same text can be read under, and the option that settles it."""
-
-    option: str
-    choices: tuple[str, str]
-    parse: Callable[[pl.Series, str], pl.Series]
-
-
+#: Where the same text has two readings: the option that settles it, its choices, and the parser.
 CONVENTIONS = {
-    "number": Convention("decimal", ("point", "comma"), spellings.parse_numbers),
-    "date": Convention("date-order", ("dmy", "mdy"), spellings.parse_dates),
+    "number": ("decimal", ("point", "comma"), spellings.parse_numbers),
+    "date": ("date-order", ("dmy", "mdy"), spellings.parse_dates),
 }
 PARSERS = {
     "boolean": spellings.parse_booleans,
@@ -149,9 +137,7 @@ class ColumnReader:
         found = {c.name: c for c in integers if c.null_count() == n_missing[c.name]}
         text = text.drop(found)
         if text.width and self.options.decimal != "comma":
-            point = cell.str.contains(".", literal=True) & ~cell.str.contains(
-                spellings.TWO_READINGS
-            )
+            point = cell.str.contains(".", literal=True) & ~cell.str.contains(TWO_READINGS)
             clear = _summary(text, point.any())
             floats = text.cast(pl.Float64, strict=False).fill_nan(None)
             found |= {
@@ -191,7 +177,8 @@ class ColumnReader:
                 best = _count(text, strays), kind, strays
         if best and 2 * best[0] < n_cells:
             n_strays, kind, strays = best
-            if _is_slip(n_strays, n_cells) or len(distinct) - len(strays) > FEW_VALUES:
+            is_slip = n_strays <= max(1, STRAY_SHARE * n_cells)
+            if is_slip or len(distinct) - len(strays) > FEW_VALUES:
                 keep = _option("type", f"{text.name}=category")
                 raise self._refuse(text, strays, kind, f", or keep the column as text with {keep}")
             cell = self._point_at(text, text.is_in(strays.implode()))
@@ -272,10 +259,6 @@ class ColumnReader:
 
 def _summary(cells: pl.DataFrame, of: pl.Expr) -> dict[str, Any]:
     return cells.select(of).row(0, named=True)
-
-
-def _is_slip(n_strays: int, n_cells: int) -> bool:
-    return n_strays <= max(1, STRAY_SHARE * n_cells)
 
 
 def _count(text: pl.Series, among: pl.Series) -> int:

@@ -22,10 +22,9 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
 from sapwood._data.schema.cells import format_moment
+from sapwood._data.schema.grammar import TWO_READINGS
 from sapwood._data.schema.schema import suggest
 from sapwood.cli._console import counted, listed, say
-
-from ._spellings import TWO_READINGS
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 ARCHIVES = (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from sapwood._data.schema.cells import DAY, SECOND
+from sapwood._data.schema.grammar import DATES, MARKS, NUMBER
 
 #: A missing value in any column.
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", r"\N")
@@ -13,8 +14,6 @@ NO_QUANTITY = (
     r"(?i)^(n[./]?a\.?|<na>|[+-]?nan|nat|null|none|nil|missing|\\n|[-–—.?]+"
     r"|#(n/a|div/0!|value!|ref!|name\?|num!|null!))$"
 )
-#: A decimal fraction, or thousands.
-TWO_READINGS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 _CURRENCY = "[$€£¥₹₩₽]"
 _UNIT = (
@@ -43,15 +42,13 @@ def unit_of(text: pl.Series) -> str | None:
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Integers if all are, or else floats. `decimal` is "point" or "comma"."""
-    mark, group = (r"\.", "[, ']") if decimal == "point" else (",", "[. ']")
+    mark, group = MARKS[decimal]
     unit, text = unit_of(text), _plain(text)
     if unit:
         pattern = rf" ?{pl.escape_regex(unit)} ?"
         text = text.str.replace(pattern, "").set(~text.str.contains(pattern), "")
     text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
-    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}})"
-    number = rf"(?i)^[-+]?(({whole}({mark}[0-9]*)?|{mark}[0-9]+)(e[-+]?[0-9]+)?|inf(inity)?)$"
-    valid = text.str.contains(number)
+    valid = text.str.contains(f"(?i)^{NUMBER.format(mark=mark, group=group)}$")
     text = text.str.replace_all(group, "").str.replace(mark, ".").set(~valid, None)
     if unit == "%":
         text += "e-2"
@@ -120,20 +117,11 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
 
 def _parse_days(text: pl.Series, order: str) -> pl.Series:
     day_and_month = "%d %m" if order == "dmy" else "%m %d"
-    small, year, name = "[0-9]{1,2}", "[0-9]{4}", r"[a-z]{3,9}\.?"
-    layouts = {
-        rf"{year}[-/.年] ?{small}[-/.月] ?{small}日?": "%Y %m %d",
-        rf"{small}\. ?{small}\. ?{year}": "%d %m %Y",
-        r"[0-9]{2}\.[0-9]{2}\.[0-9]{2}": "%d %m %y",
-        rf"{small}[-/]{small}[-/]{year}": f"{day_and_month} %Y",
-        rf"{small}/{small}/[0-9]{{2}}": f"{day_and_month} %y",
-        rf"{small}[- ]{name},?[- ]{year}": "%d %B %Y",
-        rf"{small}[- ]{name}[- ][0-9]{{2}}": "%d %B %y",
-        rf"{name} {small},? {year}": "%B %d %Y",
-    }
     words = text.str.replace_all("[^0-9a-z]+", " ").str.strip_chars().str.replace("sept ", "sep ")
     days = pl.repeat(None, len(text), dtype=pl.Date, eager=True)
-    for pattern, layout in layouts.items():
+    for pattern, layout in DATES.items():
         if (fits := text.str.contains(f"^{pattern}$")).any():
-            days = words.str.to_date(layout, strict=False).zip_with(fits, days)
+            days = words.str.to_date(layout.format(day_and_month), strict=False).zip_with(
+                fits, days
+            )
     return days
