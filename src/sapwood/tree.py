@@ -15,6 +15,8 @@ from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from ._core.util.stop import Stop
+from ._data.criteria import CRITERIA
+from ._data.folds import N_FOLDS
 from ._data.rows import Rows
 from ._estimator.base import Classifier, Estimator, Regressor
 from ._estimator.parameters import C45Parameters, TreeParameters, check_parameters, with_parameters
@@ -23,7 +25,6 @@ from ._estimator.tree_arrays import TreeArrays
 from ._fit.inputs import Training, read_rows, read_training
 from ._fit.pruning import (
     BY_VALIDATION,
-    N_FOLDS,
     Pruning,
     choose_alpha_cv,
     cost_complexity,
@@ -244,7 +245,7 @@ class C45Classifier(C45Parameters, Classifier, BaseTree):
     pruning: str | None = "pessimistic"
 
     def _rules(self) -> dict[str, bool]:
-        in_bits = self.criterion != "gini"
+        in_bits = CRITERIA[self.criterion].impurity == "entropy"
         return super()._rules() | {"c45": True, "mdl_correction": self.mdl_correction and in_bits}
 
     def _rescale(self, rows: Rows) -> Rows:

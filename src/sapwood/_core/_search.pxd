@@ -15,6 +15,8 @@
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from sapwood._core._criterion cimport Formula
+
 
 cdef enum:
     WEIGHT = 0
@@ -24,12 +26,7 @@ cdef enum:
     MISSING_KEY = 0
     LAST_KEY = 0x7FFFFFFF  # above every key
 
-# The next two are in the order of the names in sapwood._fit.settings.
-cdef enum Formula:
-    SQUARES   # Gini and squared error
-    LOGS      # entropy and Poisson deviance
-    MEDIANS   # absolute error
-
+# In the order of sapwood._fit.settings.SHAPES.
 cdef enum Shape:
     SUBSET
     MULTIWAY_SHAPE
@@ -72,6 +69,7 @@ cdef struct Table:
 cdef struct Settings:
     # sapwood._fit.settings fills these in.
     Formula formula
+    bint positive
     Shape shape
     bint gain_ratio
     bint c45

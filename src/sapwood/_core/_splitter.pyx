@@ -12,15 +12,15 @@ import os
 from importlib import import_module
 from importlib.util import find_spec
 
-from sapwood._core._criterion cimport beats, log_term, no_split, rounding
+from sapwood._core._criterion cimport MEDIANS, rounding
 from sapwood._core._search cimport (
-    AMOUNTS, MEDIANS, MULTIWAY_SHAPE, WEIGHT, Field, KeyColumn, Search, Split, Terms, key_at,
-    packed_column
+    AMOUNTS, MULTIWAY_SHAPE, WEIGHT, Field, KeyColumn, Search, Split, Terms, key_at, packed_column
 )
 from sapwood._core.split.categories cimport keep_listed, prepare_categories, search_categories
 from sapwood._core.split.kernels cimport LANES, Kernels
 from sapwood._core.split.medians cimport prepare_medians
 from sapwood._core.split.sparse cimport list_sparse_features, prepare_sparse
+from sapwood._core.split.sums cimport beats, log_term, no_split
 from sapwood._core.split.sweep cimport search_sorted
 from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.random cimport draw_next, random_bits

@@ -10,10 +10,8 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
-from sapwood._core._criterion cimport is_poisson, rounding
-from sapwood._core._search cimport (
-    AMOUNTS, MEDIANS, SIZE, WEIGHT, Entry, Field, Lists, Search, Split, Table
-)
+from sapwood._core._criterion cimport MEDIANS, rounding
+from sapwood._core._search cimport AMOUNTS, SIZE, WEIGHT, Entry, Field, Lists, Search, Split, Table
 from sapwood._core._splitter cimport Splitter, has_many_categories
 from sapwood._core.grow.draft cimport (
     Counts, Draft, Record, count_node, empty_record, finish_tree, write_record, write_test
@@ -22,6 +20,7 @@ from sapwood._core.grow.partition cimport (
     Branch, Partition, count_split_branches, gather, partition, release
 )
 from sapwood._core.split.summary cimport summarise
+from sapwood._core.split.sums cimport is_poisson
 from sapwood._core.util.arena cimport Arena, out_of_memory
 from sapwood._core.util.arrays cimport address
 from sapwood._core.util.random cimport random_bits

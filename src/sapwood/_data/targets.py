@@ -13,6 +13,8 @@ from scipy.sparse import issparse
 
 from sapwood._util.arrays import Floats
 
+from .criteria import CRITERIA, Criterion
+
 MAX_CLASSES = 65_535
 #: Within these bounds, the squares of weighted sums neither overflow nor vanish.
 TARGET_BOUND, WEIGHT_BOUND = 1e100, 1e30
@@ -26,11 +28,15 @@ Labels = NDArray[Any]
 class Target:
     """What a model predicts, and the impurity that it was grown by."""
 
-    #: "gini", "entropy" (in bits), "squared_error", "poisson" or "absolute_error".
+    #: The `impurity` of one of CRITERIA.
     impurity: str
     n_outputs: int
     #: The sorted labels of each output; empty for regression.
     classes: tuple[NDArray[Any], ...] = ()
+
+    @property
+    def criterion(self) -> Criterion:
+        return CRITERIA[self.impurity]
 
     @property
     def width(self) -> int:

@@ -17,6 +17,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from sapwood._data.criteria import criterion_names
+
 Class = TypeVar("Class", bound=type)
 
 
@@ -125,7 +127,7 @@ class GrowthParameters(BaseEstimator):
 
     criterion: str = parameter(
         "squared_error",
-        [one_of("squared_error", "friedman_mse", "absolute_error", "poisson")],
+        [one_of(*criterion_names(classifies=False))],
         "What a split lowers. 'friedman_mse' chooses the same splits as 'squared_error'.",
     )
     max_depth: int | None = parameter(None, [whole(1), NONE], "The most tests on a path.")
@@ -215,7 +217,7 @@ class ClassParameters:
 
     criterion: str = parameter(
         "gini",
-        [one_of("gini", "entropy", "log_loss", "gain_ratio")],
+        [one_of(*criterion_names(classifies=True))],
         "What a split lowers. 'log_loss' is 'entropy'. 'gain_ratio' takes, of the features with "
         "at least average gain in entropy, that with the best ratio to the split's own entropy.",
     )

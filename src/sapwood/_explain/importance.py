@@ -34,7 +34,7 @@ def impurity_importances(model: Model) -> Floats:
         if tree.node_stats.size:
             add_stated_gains(view, tree.node_stats[:: 1 + target.width], gains)
         else:
-            add_gains(view, target.impurity in ("entropy", "poisson"), gains)
+            add_gains(view, target.criterion.formula, gains)
         total += _shares(np.maximum(gains, 0.0))
     return _shares(total)
 

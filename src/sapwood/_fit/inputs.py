@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
 from sapwood._data import targets
+from sapwood._data.criteria import CRITERIA
+from sapwood._data.folds import hold_out
 from sapwood._data.ranks import check_size, refuse_infinity
 from sapwood._data.rows import Rows
 from sapwood._data.schema import Matrix, Schema
@@ -23,7 +24,6 @@ from sapwood._model.model import Model
 from sapwood._util.arrays import Floats
 
 from .pruning import BY_VALIDATION
-from .settings import IMPURITIES
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ def read_training(
 ) -> Training:
     """Trees that join an `earlier` model take its columns and classes."""
     check_size(getattr(X, "shape", ()))
-    impurity = IMPURITIES.get(estimator.criterion, estimator.criterion)
+    criterion = CRITERIA[estimator.criterion]
     if earlier:
         target, encoded = earlier.target, targets.encode_target(earlier.target, y)
-        if (target.impurity, earlier.missing) != (impurity, estimator.missing):
+        if (target.impurity, earlier.missing) != (criterion.impurity, estimator.missing):
             raise ValueError("With warm_start, criterion and missing must stay as they were.")
         if target.classes and (encoded < 0).any():
             raise ValueError("With warm_start, y must have no class that the first fit lacked.")
@@ -59,11 +59,12 @@ def read_training(
             classes, encoded = targets.learn_classes(columns)
         else:
             classes, encoded = (), targets.read_numbers(columns)
-        target = Target(impurity, len(columns), classes)
+        target = Target(criterion.impurity, len(columns), classes)
     weight = _weigh(estimator, target, encoded, sample_weight)
-    is_poisson = impurity == "poisson" and len(weight)
-    if is_poisson and (encoded.min() < 0 or not (weight @ encoded).all()):
-        raise ValueError("criterion='poisson' needs y with no negative value and a positive sum.")
+    if criterion.positive and len(weight) and (encoded.min() < 0 or not (weight @ encoded).all()):
+        raise ValueError(
+            f"criterion={estimator.criterion!r} needs y with no negative value and a positive sum."
+        )
 
     if earlier:
         schema, matrix = earlier.schema, earlier.schema.encode(X)
@@ -136,24 +137,12 @@ def _add_validation(
         given = read_rows(estimator, training.schema, training.target, X_val, y_val)
         return replace(training, validation=given)
     rows = training.rows
-    held = _hold_out(rows, training.target, estimator.validation_fraction, seed)
-    if not held.any():
+    held = hold_out(rows, training.target, estimator.validation_fraction, seed)
+    if not held.size:
         raise ValueError(
             f"validation_fraction={estimator.validation_fraction:.3g} holds out none of these "
             "rows, as each class keeps one to train on. Raise it, or pass X_val and y_val."
         )
-    kept = replace(rows, weight=np.where(held, 0.0, rows.weight))
-    return replace(training, rows=kept, validation=rows.take(np.flatnonzero(held)))
-
-
-def _hold_out(rows: Rows, target: Target, share: float, seed: int) -> NDArray[np.bool_]:
-    """Mark rows at even steps through a shuffle by class. Each class keeps a row to train on."""
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(rows.weight))
-    stratum = rows.y[:, 0] if target.classes else np.zeros(len(rows.y))
-    order = order[np.argsort(stratum[order], kind="stable")]
-    due = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
-    _, first, size = np.unique(stratum[order], return_index=True, return_counts=True)
-    due[first[np.add.reduceat(due, first, dtype=np.int64) == size]] = False
-    held = np.zeros(len(rows.y), bool)
-    held[order[due]] = True
-    return held
+    weight = rows.weight.copy()
+    weight[held] = 0
+    return replace(training, rows=replace(rows, weight=weight), validation=rows.take(held))

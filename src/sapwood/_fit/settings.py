@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood._data.criteria import CRITERIA
 from sapwood._data.schema import Schema
 from sapwood._data.schema.schema import suggest
 from sapwood._data.targets import Target
 
-#: The impurity of each criterion that is not named after it.
-IMPURITIES = {"log_loss": "entropy", "gain_ratio": "entropy", "friedman_mse": "squared_error"}
-#: The Formula of each impurity, and the Shapes in order, as in _core/_search.pxd.
-FORMULAS = {"gini": 0, "squared_error": 0, "entropy": 1, "poisson": 1, "absolute_error": 2}
+#: In the order of Shape, in _core/_search.pxd.
 SHAPES = ("subset", "multiway", "one_vs_rest")
 
 #: These choose among the searches of _core/split/scan.pxi, which all find the same split. A node of
@@ -49,11 +47,12 @@ def growth_settings(
         return int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
 
     max_features = count_features(estimator.max_features, n_features)
-    most = 2**31 - 1
+    criterion, most = CRITERIA[estimator.criterion], 2**31 - 1
     return {
-        "formula": FORMULAS[target.impurity],
+        "formula": criterion.formula,
+        "positive": criterion.positive,
         "shape": SHAPES.index(estimator.categorical_split),
-        "gain_ratio": estimator.criterion == "gain_ratio",
+        "gain_ratio": criterion.gain_ratio,
         "fractional": estimator.missing != "learn",
         "c45": False,
         "mdl_correction": False,
@@ -68,7 +67,7 @@ def growth_settings(
         "min_decrease": estimator.min_impurity_decrease,
         "min_gain": estimator.min_gain,
         # The cost of a unit of weight whose impurity is 1.
-        "cost_unit": target.n_outputs * (math.log(2) if target.impurity == "entropy" else 1),
+        "cost_unit": target.n_outputs * criterion.unit,
         **TUNING,
         **rules,
     }

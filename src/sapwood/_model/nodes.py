@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import xlogy
 
+from sapwood._core._criterion import class_terms, divergences
 from sapwood._core.model.topology import count_above, sum_upwards
 from sapwood._data.targets import Target
 from sapwood._util.arrays import Floats, Ints
@@ -158,8 +158,7 @@ def expand(tree: Tree, target: Target) -> Nodes:
 
 def class_impurity(shares: Floats, target: Target) -> Floats:
     """The impurity of each row of class shares, averaged over the outputs."""
-    terms = shares * (1 - shares) if target.impurity == "gini" else -xlogy(shares, shares)
-    unit = 1.0 if target.impurity == "gini" else np.log(2)
+    terms, unit = class_terms(target.criterion.formula, shares), target.criterion.unit
     impurity: Floats = np.maximum(terms.sum(axis=1), 0.0) / (unit * target.n_outputs)
     return impurity
 
@@ -167,10 +166,7 @@ def class_impurity(shares: Floats, target: Target) -> Floats:
 def _pooled_cost(nodes: Nodes, target: Target) -> Floats:
     """Weight times impurity of each node: its children's, plus their spread about its value."""
     own, above = nodes.value[1:], nodes.value[nodes.parent[1:]]
-    if target.impurity == "poisson":
-        spread = xlogy(own, own) - xlogy(own, above) - own + above
-    else:
-        spread = (own - above) ** 2
+    spread = divergences(target.criterion.formula, own, above)
     between = np.bincount(nodes.parent[1:], nodes.weight[1:] * spread.mean(axis=1), len(nodes))
     return nodes.subtree_sums(between + nodes.weight * nodes.impurity)
 

@@ -17,6 +17,7 @@ from scipy import sparse
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
+from sapwood._data.folds import N_FOLDS, deal
 from sapwood._data.schema.frames import open_frame
 from sapwood._data.targets import learn_classes, read_columns, read_numbers
 from sapwood._fit.inputs import find_target_in
@@ -24,7 +25,6 @@ from sapwood._util.arrays import Ints
 
 Fold = tuple[Ints, Ints]
 
-N_FOLDS = 5
 REPEATS, REPEAT_UP_TO = 3, 2_000
 HOLD_OUT, HOLD_OUT_ABOVE = 0.25, 20_000
 MAX_NUMBERED_CLASSES, MAX_SCATTERED_CLASSES = 20, 10
@@ -128,7 +128,7 @@ def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
         )
 
     if cv is None or isinstance(cv, Real):
-        folds, method = _deal(strata, cv, check_random_state(random_state))
+        folds, method = _draw_folds(strata, cv, check_random_state(random_state))
     else:
         folds, method = _read_folds(cv, X, y)
     if not folds or not all(len(train) and len(test) for train, test in folds):
@@ -152,8 +152,8 @@ def _take(X: Any, index: Ints) -> Any:
     return X[index] if frame is X else frame[index].to_native()
 
 
-def _deal(strata: Ints, cv: Any, random: np.random.RandomState) -> tuple[list[Fold], str]:
-    """Shuffle each class and deal the rows out in turn, which works for a class of any size."""
+def _draw_folds(strata: Ints, cv: Any, random: np.random.RandomState) -> tuple[list[Fold], str]:
+    """Stratified folds, and their description."""
     n, repeats = len(strata), 1
     if cv is None:
         cv = HOLD_OUT if n > HOLD_OUT_ABOVE else min(N_FOLDS, n)
@@ -171,8 +171,7 @@ def _deal(strata: Ints, cv: Any, random: np.random.RandomState) -> tuple[list[Fo
         )
     folds = []
     for _ in range(repeats):
-        seat = np.empty(n, np.int64)
-        seat[np.lexsort((random.permutation(n), strata))] = seats
+        seat = deal(np.argsort(random.permutation(n)), strata, seats)
         folds += [(np.flatnonzero(seat != k), np.flatnonzero(seat == k)) for k in tested]
     return folds, method
 

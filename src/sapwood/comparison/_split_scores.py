@@ -11,13 +11,13 @@ from scipy.sparse import issparse
 from scipy.stats import entropy
 
 from sapwood._core.util.stop import Stop
+from sapwood._data.criteria import criterion_names
 from sapwood._data.ranks import refuse_infinity
 from sapwood._data.schema import Column, Schema
 from sapwood._data.targets import Target, read_columns
 from sapwood._estimator.parameters import check_parameters
 from sapwood._fit.inputs import Training, read_training
 from sapwood._fit.pruning import split_gains
-from sapwood._fit.settings import FORMULAS, IMPURITIES
 from sapwood._model.model import MULTIWAY, THRESHOLD
 from sapwood._model.nodes import Nodes, class_impurity, expand
 from sapwood._util.arrays import Floats
@@ -99,7 +99,7 @@ def split_scores(
     """
     if criterion is None:
         criterion = "squared_error" if _is_quantity(y) else "entropy"
-    is_regression = IMPURITIES.get(criterion, criterion) in FORMULAS.keys() - {"gini", "entropy"}
+    is_regression = criterion in criterion_names(classifies=False)
     stump = (DecisionTreeRegressor if is_regression else DecisionTreeClassifier)(
         criterion=criterion,
         categorical_split=categorical_split,

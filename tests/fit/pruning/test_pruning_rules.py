@@ -6,9 +6,10 @@ import pytest
 from scipy import sparse
 
 import sapwood as sw
+from sapwood._data.folds import deal_folds
 from sapwood._data.rows import Rows
 from sapwood._fit import pruning as _pruning
-from sapwood._fit.pruning.alpha_search import alpha_grid, deal_folds
+from sapwood._fit.pruning.alpha_search import alpha_grid
 from sapwood._model.nodes import compact, expand
 
 from oracles import naive_pruning as naive

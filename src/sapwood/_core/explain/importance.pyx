@@ -1,16 +1,15 @@
 """How much each feature's splits lower a tree's impurity.
 
 A split's gain is the spread of its children's values about their mean, so it follows from the
-leaves without any node's impurity. For Gini and squared error the spread is the squared distance;
-for entropy and Poisson deviance it is the Kullback-Leibler divergence.
+leaves without any node's impurity. Each formula has its `divergence` for that.
 """
 
-from libc.math cimport log
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 import numpy as np
 
+from sapwood._core._criterion cimport SQUARES, Formula, divergence
 from sapwood._core.model.node cimport Node, count_branches, feature_of
 from sapwood._core.model.view cimport TreeView, column_of, first_value
 
@@ -19,7 +18,7 @@ cdef enum:
     CHUNK = 256  # nodes that are sorted into leaves and splits at once, to avoid a branch on each
 
 
-def add_gains(TreeView tree, bint logarithmic, double[::1] gains):
+def add_gains(TreeView tree, Formula formula, double[::1] gains):
     """Add to each feature's item its gain, in a unit that is the same throughout the tree."""
     cdef Py_ssize_t i, node, n_leaves, n_splits, n_free = 0, end = tree.n_nodes
     cdef Py_ssize_t size = tree.width + 1
@@ -58,7 +57,7 @@ def add_gains(TreeView tree, bint logarithmic, double[::1] gains):
                 slot[splits[i]] = slot[at.child]
                 own = &slots[slot[at.child], 0]
                 for child in range(at.child + 1, at.child + count_branches(at)):
-                    gains[feature_of(at)] += join(own, &slots[slot[child], 0], size, logarithmic)
+                    gains[feature_of(at)] += join(own, &slots[slot[child], 0], size, formula)
                     free[n_free] = slot[child]
                     n_free += 1
 
@@ -85,29 +84,25 @@ cdef inline void copy_value(TreeView tree, Py_ssize_t leaf, double* value) noexc
 
 
 cdef inline double join(
-    double* own, const double* other, Py_ssize_t size, bint logarithmic
+    double* own, const double* other, Py_ssize_t size, Formula formula
 ) noexcept nogil:
     """Pool `other` into `own`, and return the rise in weighted impurity."""
-    cdef double weight = own[0] + other[0], spread = 0, mean, step
+    cdef double weight = own[0] + other[0], spread = 0, own_weight, mean, step
     cdef Py_ssize_t j
     if not weight:
         return 0
     cdef double share = other[0] / weight
-    if logarithmic:
-        for j in range(1, size):
-            if own[j] != other[j]:
-                mean = own[j] + share * (other[j] - own[j])
-                spread += surprise(own[0], own[j], mean) + surprise(other[0], other[j], mean)
-                own[j] = mean
-    else:
+    own_weight, own[0] = own[0], weight
+    if formula == SQUARES:  # the same sum, in a form that is vectorised
         for j in range(1, size):
             step = other[j] - own[j]
             spread += step * step
             own[j] += share * step
-        spread *= own[0] * share
-    own[0] = weight
+        return spread * (own_weight * share)
+    for j in range(1, size):
+        if own[j] != other[j]:
+            mean = own[j] + share * (other[j] - own[j])
+            spread += own_weight * divergence(formula, own[j], mean)
+            spread += other[0] * divergence(formula, other[j], mean)
+            own[j] = mean
     return spread
-
-
-cdef inline double surprise(double weight, double value, double mean) noexcept nogil:
-    return weight * value * log(value / mean) if value > 0 and mean > 0 else 0.0

@@ -4,13 +4,14 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from sapwood._core._criterion cimport is_left_heavier, rounding
+from sapwood._core._criterion cimport rounding
 from sapwood._core._search cimport (
     EVERY_BRANCH, LAST_KEY, MISSING_KEY, MULTIWAY_SHAPE, Entry, Field, KeyColumn, Search, Split,
     key_at, value_at
 )
 from sapwood._core.split.kernels cimport LANES
 from sapwood._core.split.sparse cimport column_of
+from sapwood._core.split.sums cimport is_left_heavier
 from sapwood._core.util.arena cimport out_of_memory
 
 

@@ -8,15 +8,16 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from sapwood._core._criterion cimport (
-    add_entry, add_sums, can_be_branch, can_cut, cut_score, is_left_heavier, log_term, rounding,
-    score_of, set_sums
-)
+from sapwood._core._criterion cimport MEDIANS, rounding
 from sapwood._core._search cimport (
-    AMOUNTS, EVERY_BRANCH, MEDIANS, MISSING_KEY, MULTIWAY_SHAPE, ONE_VS_REST, WEIGHT, KeyColumn,
-    Search, Split, key_at, packed_column, value_at
+    AMOUNTS, EVERY_BRANCH, MISSING_KEY, MULTIWAY_SHAPE, ONE_VS_REST, WEIGHT, KeyColumn, Search,
+    Split, key_at, packed_column, value_at
 )
 from sapwood._core.split.medians cimport Prefixes, cost_of_groups, cost_prefixes
+from sapwood._core.split.sums cimport (
+    add_entry, add_sums, can_be_branch, can_cut, cut_score, is_left_heavier, log_term, score_of,
+    set_sums
+)
 from sapwood._core.split.tally cimport sum_by_key
 from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.order cimport order_by_value

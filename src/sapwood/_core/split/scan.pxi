@@ -19,12 +19,13 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from sapwood._core._criterion cimport beats, no_split, rounding, size_of, weight_floor
+from sapwood._core._criterion cimport LOGS, rounding
 from sapwood._core._search cimport (
-    AMOUNTS, LAST_KEY, LOGS, MISSING_KEY, NO_MISSING, SIZE, WEIGHT, Entry, Field, Search, Split,
-    Terms, value_at
+    AMOUNTS, LAST_KEY, MISSING_KEY, NO_MISSING, SIZE, WEIGHT, Entry, Field, Search, Split, Terms,
+    value_at
 )
 from sapwood._core.split.kernels cimport LANES, Kernels, Lane
+from sapwood._core.split.sums cimport beats, no_split, size_of, weight_floor
 from sapwood._core.split.sweep cimport random_threshold, sweep
 from sapwood._core.util.sort cimport bit_length, item_key, make_item, sort_items
 from sapwood._core.util.vector cimport (

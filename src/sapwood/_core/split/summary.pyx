@@ -3,9 +3,10 @@
 from libc.math cimport fabs, log
 from libc.stdint cimport uint32_t
 
-from sapwood._core._criterion cimport add_entry, log_term, rounding, score_of, set_sums, size_of
-from sapwood._core._search cimport AMOUNTS, LOGS, MEDIANS, SIZE, WEIGHT, Entry, Search, Terms
+from sapwood._core._criterion cimport LOGS, MEDIANS, rounding
+from sapwood._core._search cimport AMOUNTS, SIZE, WEIGHT, Entry, Search, Terms
 from sapwood._core.split.medians cimport summarise_medians
+from sapwood._core.split.sums cimport add_entry, log_term, score_of, set_sums, size_of
 
 
 cdef bint summarise(Search* s) noexcept nogil:

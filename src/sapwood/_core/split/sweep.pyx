@@ -8,16 +8,15 @@ from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from sapwood._core._criterion cimport (
-    add_entry, add_sums, beats, can_cut, cut_score, may_gain_in_entropy, rounding, score_of,
-    set_sums
-)
+from sapwood._core._criterion cimport LOGS, MEDIANS, rounding
 from sapwood._core._search cimport (
-    EVERY_BRANCH, LAST_KEY, LOGS, MEDIANS, MISSING_KEY, WEIGHT, KeyColumn, Search, Split, key_at,
-    value_at
+    EVERY_BRANCH, LAST_KEY, MISSING_KEY, WEIGHT, KeyColumn, Search, Split, key_at, value_at
 )
 from sapwood._core.split.medians cimport Prefixes, cost_prefixes
 from sapwood._core.split.sparse cimport column_of, stored_items
+from sapwood._core.split.sums cimport (
+    add_entry, add_sums, beats, can_cut, cut_score, may_gain_in_entropy, score_of, set_sums
+)
 from sapwood._core.split.tally cimport sum_by_key
 from sapwood._core.util.random cimport random_bits
 from sapwood._core.util.sort cimport item_key, make_item, sort_items

@@ -2,8 +2,8 @@
 
 from libc.stdint cimport uint32_t
 
-from sapwood._core._criterion cimport add_entry, add_terms
 from sapwood._core._search cimport AMOUNTS, SIZE, WEIGHT, Entry, KeyColumn, Search, key_at
+from sapwood._core.split.sums cimport add_entry, add_terms
 
 
 cdef inline void sum_by_key(

@@ -1,6 +1,6 @@
 """Pruning. Each rule is a function from the `Nodes` of a grown tree to those of a smaller one."""
 
-from .alpha_search import N_FOLDS, choose_alpha_cv, choose_alpha_oob
+from .alpha_search import choose_alpha_cv, choose_alpha_oob
 from .c45 import collapse, pessimistic
 from .impurity import collapse_alphas, cost_complexity, merge_leaves, pruning_path, split_gains
 from .plan import BY_VALIDATION, Pruning
@@ -8,7 +8,6 @@ from .validation import pre_prune, reduced_error
 
 __all__ = [
     "BY_VALIDATION",
-    "N_FOLDS",
     "Pruning",
     "choose_alpha_cv",
     "choose_alpha_oob",

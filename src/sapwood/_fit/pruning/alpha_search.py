@@ -13,6 +13,7 @@ from sklearn.utils import Bunch
 from sapwood._core.prune.alphas import Sweep
 from sapwood._core.prune.rows import Sample
 from sapwood._core.util.stop import Stop
+from sapwood._data.folds import deal_folds
 from sapwood._data.rows import Rows
 from sapwood._data.targets import Target
 from sapwood._model.model import Model
@@ -23,7 +24,6 @@ from sapwood._util.threads import even_slices, map_threads
 from .impurity import TIE, collapse_alphas, collapse_steps, pruning_path
 from .routes import make_routes, make_sample
 
-N_FOLDS = 5
 GRID_SIZE = 16
 #: The out-of-bag search holds a prediction per row and alpha. Past this many numbers (128 MB) it
 #: scores a fixed random part of the rows.
@@ -76,16 +76,6 @@ def choose_alpha_cv(
     n_leaves = (nodes.is_leaf.sum() - np.cumsum(lost)[: len(alphas)]).astype(np.int64)
     curve = Bunch(alphas=alphas, mean_loss=mean, std_error=error, n_leaves=n_leaves)
     return float(alphas[chosen]), curve
-
-
-def deal_folds(rows: Rows, target: Target, random_state: int) -> Ints:
-    """Each row's fold, shuffled, and stratified by the first output's class; -1 for weight 0."""
-    order = np.random.default_rng(random_state).permutation(np.flatnonzero(rows.weight))
-    if target.classes:
-        order = order[np.argsort(rows.y[order, 0], kind="stable")]
-    fold = np.full(len(rows.weight), -1, np.int64)
-    fold[order] = np.arange(len(order)) % N_FOLDS
-    return fold
 
 
 def _last_within(losses: Floats, margin: float) -> int:

@@ -26,7 +26,7 @@ def make_sample(rows: Rows, target: Target) -> Sample:
             "training."
         )
     starts = class_starts(target) if target.classes else np.empty(0, np.int64)
-    return Sample(rows.matrix, rows.y, rows.weight, starts, target.impurity == "absolute_error")
+    return Sample(rows.matrix, rows.y, rows.weight, starts, target.criterion.is_absolute)
 
 
 def make_routes(nodes: Nodes, missing: str, sample: Sample, stop: Stop | None) -> Routes:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sapwood._data.criteria import CRITERIA
 from sapwood._data.schema import Schema
 from sapwood._data.schema.column import QUANTITIES
 from sapwood._data.targets import Target
@@ -62,9 +63,7 @@ def _check_target(target: Target) -> None:
     require(type(target.n_outputs) is int and target.n_outputs > 0, "it has no outputs")
     if target.classes:
         require(len(target.classes) == target.n_outputs, "an output has no classes")
-        known = ["gini", "entropy"]
-    else:
-        known = ["squared_error", "poisson", "absolute_error"]
+    known = {c.impurity for c in CRITERIA.values() if c.classifies == bool(target.classes)}
     require(target.impurity in known, "its impurity is unknown")
     for labels in target.classes:
         sound = isinstance(labels, np.ndarray) and labels.ndim == 1 and labels.size

@@ -95,7 +95,7 @@ def unpack(group: Columns, target: Target, n_categories: NDArray[np.int32]) -> I
 
 def _check_ranges(group: Columns, target: Target) -> None:
     """Refuse statistics that no fit gives, and whose sums or squares could overflow."""
-    low = 0.0 if target.classes or target.impurity == "poisson" else -LARGEST
+    low = 0.0 if target.classes or target.criterion.positive else -LARGEST
     high = 1 + 1e-6 if target.classes else LARGEST
     stats = group["node_stats"]
     require(len(stats) % (1 + target.width) == 0, "a tree's statistics do not match its nodes")

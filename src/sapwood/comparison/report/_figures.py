@@ -69,7 +69,7 @@ def pruning(details: Details, problem: Problem) -> list[Element]:
     leaves, loss, error = curve.n_leaves[shown], curve.mean_loss[shown], curve.std_error[shown]
     if len(problem.classes):
         name = "error rate"
-    elif details.tree._model.target.impurity == "absolute_error":
+    elif details.tree._model.target.criterion.is_absolute:
         name = "MAE"
     else:
         name, loss = "RMSE", np.sqrt(loss)
