@@ -12,7 +12,6 @@ from scipy.sparse import eye_array
 from sklearn.model_selection import cross_val_score
 
 import sapwood as sw
-from sapwood._fit import backends
 from sapwood._fit.growth import TreeBuilder
 from sapwood._util.threads import count_threads
 
@@ -49,13 +48,41 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize("threshold", [0, 10**18], ids=["joblib", "direct"])
-def test_threads(local, threshold, monkeypatch):
-    monkeypatch.setattr(backends, "WORK_WORTH_JOBLIB", threshold)
+@pytest.fixture
+def small_batches(monkeypatch):
+    """So that even this small forest is worth threads."""
+    monkeypatch.setattr("sapwood._fit.backends.WORK_PER_BATCH", 1)
+
+
+def test_threads(local, small_batches):
     assert grow(3) == local
     with joblib.parallel_config(n_jobs=2):
         assert count_threads(None) == 2
         assert grow() == local
+
+
+def test_threads_go_through_joblib_and_never_wait_for_its_polling(
+    local, small_batches, monkeypatch
+):
+    calls, naps, call = [], [], joblib.Parallel.__call__
+    monkeypatch.setattr(joblib.Parallel, "__call__", lambda *a: calls.append(a[0]) or call(*a))
+    monkeypatch.setattr("joblib.parallel.time.sleep", naps.append)
+    assert grow(2) == local
+    assert ([parallel.n_jobs for parallel in calls], naps) == ([2], [])
+
+
+def test_threads_of_the_users_own_back_end_are_used(local, small_batches):
+    class Counting(joblib.parallel.ThreadingBackend):
+        n_tasks = 0
+
+        def submit(self, func, callback=None):
+            self.n_tasks += 1
+            return super().submit(func, callback)
+
+    backend = Counting()
+    with joblib.parallel_config(backend):
+        assert grow(2) == local
+    assert backend.n_tasks >= 2
 
 
 def test_loky_is_sent_the_table_once_for_each_process(local, monkeypatch):

@@ -4,31 +4,24 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from typing import Any
 
-from joblib import Parallel, delayed
-from joblib.parallel import get_active_backend
+from joblib import Parallel, ParallelBackendBase, delayed
+from joblib.parallel import ThreadingBackend, get_active_backend
 
 from sapwood._core.util.stop import Stop
 from sapwood._data.sampling import Sampling
 from sapwood._model.model import Tree
 from sapwood._util.progress import progress
-from sapwood._util.threads import (
-    count_threads,
-    even_slices,
-    is_cluster,
-    starting_threads,
-    stream_threads,
-)
+from sapwood._util.threads import count_threads, even_slices, is_cluster, thread_pool, wait_for
 
 from .growth import TreeBuilder
 
-# Work is counted in cells read at the roots. joblib looks for results every 10 ms, which would
-# show in a fit of less than the second figure, so threads are then run directly.
+#: In cells read at the roots. On less, threads would spend their time waiting for the GIL.
 WORK_PER_BATCH = 200_000
-WORK_WORTH_JOBLIB = 100_000_000
 #: Small batches keep unequal machines busy, and little is lost with a worker.
 BATCHES_PER_CLUSTER_THREAD = 4
 
@@ -71,22 +64,47 @@ def _split(seeds: list[int], n_batches: int) -> list[list[int]]:
     return [seeds[part] for part in even_slices(len(seeds), n_batches)]
 
 
+class _PromptThreads(ParallelBackendBase):
+    """A back end of joblib that waits for each result on a pool of threads.
+
+    joblib's own threads are asked for results every 10 ms, which is longer than a small fit takes.
+    """
+
+    supports_return_generator = supports_sharedmem = uses_threads = True
+
+    def __init__(self, pool: ThreadPoolExecutor) -> None:
+        super().__init__(nesting_level=0)
+        self.pool = pool
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return n_jobs
+
+    def submit(self, func: Callable[[], Any], callback: Callable[[], None]) -> Future[Any]:
+        def run() -> Any:
+            result = func()
+            callback()  # before the result is out, or joblib would sleep until it has been called
+            return result
+
+        return self.pool.submit(run)
+
+    def retrieve_result(self, out: Future[Any], timeout: float | None = None) -> Any:
+        return wait_for(out)
+
+
 def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, work: int) -> Batches:
     on_threads = n_jobs == 1 or getattr(backend, "supports_sharedmem", False)
-    if on_threads and work < WORK_PER_BATCH:
-        n_jobs = 1  # Threads would spend longer on waiting for the GIL than on such small trees.
     # A process is sent the table with each batch, so it gets only one.
     batches = _split(seeds, max(work // WORK_PER_BATCH, n_jobs) if on_threads else n_jobs)
-    if n_jobs == 1 or (on_threads and work < WORK_WORTH_JOBLIB):
-        yield from stream_threads(grow, batches, n_jobs)
-    else:
-        stop, form = Stop(), "generator" if backend.supports_return_generator else "list"
-        parallel = Parallel(n_jobs, prefer="threads", return_as=form, batch_size=1)
-        try:
-            with starting_threads(n_jobs):
-                yield from parallel(delayed(grow)(batch, stop) for batch in batches)
-        finally:
-            stop.set()
+    if n_jobs == 1 or (on_threads and work < WORK_PER_BATCH):
+        stop = Stop()
+        yield from (grow(batch, stop) for batch in batches)
+        return
+    with thread_pool(n_jobs) as (pool, stop):  # The pool starts no thread until it is used.
+        if type(backend) is ThreadingBackend:
+            backend = _PromptThreads(pool)
+        form = "generator" if backend.supports_return_generator else "list"
+        parallel = Parallel(n_jobs, backend, return_as=form, batch_size=1, pre_dispatch="all")
+        yield from parallel(delayed(grow)(batch, stop) for batch in batches)
 
 
 def _on_cluster(grow: Grow, seeds: list[int], backend: Any) -> Batches:

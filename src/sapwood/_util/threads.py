@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -35,56 +35,44 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 @contextmanager
-def starting_threads(n_threads: int) -> Iterator[None]:
-    """Raise MemoryError if there is no room for more threads.
+def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
+    """A pool, and the flag that tells its running tasks to give up when the block is left.
 
     Python raises RuntimeError if a thread's stack does not fit, and waits for ever if the stack
-    fits but its first frame does not. So the room is first mapped, though never touched.
+    fits but its first frame does not. So the room is first mapped, though never touched, and both
+    become a MemoryError.
     """
     refusal = "There is no room for more threads. Free some memory, or lower n_jobs."
     try:
         mmap.mmap(-1, n_threads * ROOM_PER_THREAD).close()
     except OSError as error:
         raise MemoryError(refusal) from error
+    pool, stop = ThreadPoolExecutor(n_threads), Stop()
     try:
-        yield
+        yield pool, stop
     except RuntimeError as error:
         if "can't start new thread" not in str(error):
             raise
         raise MemoryError(refusal) from error
-
-
-@contextmanager
-def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
-    """A pool, and the flag that tells its running tasks to give up when the block is left."""
-    pool, stop = ThreadPoolExecutor(n_threads), Stop()
-    try:
-        with starting_threads(n_threads):
-            yield pool, stop
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
 
 
-def stream_threads(
-    function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
-) -> Generator[Result, None, None]:
-    """Call `function` on each item. Unlike joblib, this yields a result as soon as it is due."""
-    if n_threads <= 1:
-        stop = Stop()
-        yield from (function(item, stop) for item in items)
-        return
-    with thread_pool(n_threads) as (pool, stop):
-        for future in [pool.submit(function, item, stop) for item in items]:
-            while not future.done():
-                wait([future], timeout=0.1)  # Not every system lets Ctrl-C end an endless wait.
-            yield future.result()
+def wait_for(future: Future[Result]) -> Result:
+    while not future.done():
+        wait([future], timeout=0.1)  # Not every system lets Ctrl-C end an endless wait.
+    return future.result()
 
 
 def map_threads(
     function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
 ) -> list[Result]:
-    return list(stream_threads(function, items, n_threads))
+    if n_threads <= 1:
+        stop = Stop()
+        return [function(item, stop) for item in items]
+    with thread_pool(n_threads) as (pool, stop):
+        return list(map(wait_for, [pool.submit(function, item, stop) for item in items]))
 
 
 def even_slices(length: int, n_parts: int) -> list[slice]:
