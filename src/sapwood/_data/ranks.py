@@ -89,7 +89,7 @@ def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
     def rank(columns: slice, stop: Stop) -> tuple[NDArray[Any], ...]:
         block = np.empty((columns.stop - columns.start, n_rows), matrix.dtype)
         if copy_columns(matrix[:, columns], block):
-            refuse_infinity(matrix, schema)
+            raise OverflowError
         keys, n_keys = np.empty(block.shape, np.uint32), np.empty(len(block), np.uint32)
         rank_by_hashing(block, keys, n_keys)
         others = np.flatnonzero(n_keys == 0)
@@ -100,7 +100,11 @@ def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
         values = block[:, :most][np.arange(most) < n_keys[:, None]]
         return keys.astype(np.min_scalar_type(most - 1), copy=False), n_keys, values
 
-    keys, n_keys, distinct = zip(*map_threads(rank, blocks, n_threads), strict=True)
+    try:
+        keys, n_keys, distinct = zip(*map_threads(rank, blocks, n_threads), strict=True)
+    except OverflowError:
+        refuse_infinity(matrix, schema)  # once, however many blocks met one
+        raise
     values = np.concatenate(distinct)
     del distinct
     fields = _describe(np.concatenate(n_keys), values)

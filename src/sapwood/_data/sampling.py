@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -71,7 +71,8 @@ class Sampling:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sampling) and all(
-            map(np.array_equal, self.__reduce__()[1], other.__reduce__()[1])
+            np.array_equal(getattr(self, field.name), getattr(other, field.name))
+            for field in fields(self)
         )
 
 

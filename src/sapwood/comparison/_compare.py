@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from tqdm import tqdm
 
 from sapwood._data.schema import Schema
+from sapwood._util.progress import progress
 from sapwood.forest import BaseForest, RandomForestClassifier, RandomForestRegressor
 from sapwood.tree import (
     BaseTree,
@@ -86,16 +86,16 @@ def compare(
     models = _pin_categories(models, X, len(problem.y))
 
     n_fits = (1 + len(models)) * len(problem.folds) + details
-    with tqdm(total=n_fits, unit="fit", disable=not verbose, leave=False) as bar, refitting():
+    with progress(verbose, BASELINE, n_fits, "fits") as advance, refitting():
         dummy = DummyClassifier() if classify else DummyRegressor()
         blind = replace(problem, X=np.zeros((len(problem.y), 1)))
-        trials = [replace(run_trial(BASELINE, dummy, blind, bar.update), role="baseline")]
+        trials = [replace(run_trial(BASELINE, dummy, blind, advance), role="baseline")]
         for name, model in models.items():
-            bar.set_description(name)
-            trials.append(run_trial(name, model, problem, bar.update))
+            advance(0, name)
+            trials.append(run_trial(name, model, problem, advance))
         result = Comparison(problem, trials)
         if details:
-            bar.set_description("Report")
+            advance(0, "Report")
             result._gather_details()
     return result
 
