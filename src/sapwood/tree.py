@@ -25,6 +25,7 @@ from ._estimator.tree_arrays import TreeArrays
 from ._fit.inputs import Training, read_rows, read_training
 from ._fit.pruning import (
     BY_VALIDATION,
+    RULES,
     Pruning,
     choose_alpha_cv,
     cost_complexity,
@@ -133,7 +134,9 @@ class BaseTree(TreeParameters, Estimator):
         `subtree_raising` and `merge_threshold`.
         """
         model = self._fitted
-        for name in parameters.keys() - {"confidence", "subtree_raising", "merge_threshold"}:
+        for name in parameters.keys() - {
+            name for rule in RULES.values() for name in rule.parameters
+        }:
             raise TypeError(f"prune() got an unexpected keyword argument {name!r}")
         if isinstance(ccp_alpha, str):
             raise ValueError(f"ccp_alpha={ccp_alpha!r} needs a new fit. Give prune() a number.")

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from sapwood._data.criteria import criterion_names
+from sapwood._fit.pruning import RULES
 
 Class = TypeVar("Class", bound=type)
 
@@ -189,7 +190,7 @@ class GrowthParameters(BaseEstimator):
     )
     pruning: str | None = parameter(
         None,
-        [one_of(None, "pre", "reduced_error", "pessimistic", "merge")],
+        [one_of(None, *RULES)],
         "How each grown tree is cut back, before `ccp_alpha` acts.",
     )
     validation_fraction: float = parameter(

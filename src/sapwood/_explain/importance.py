@@ -11,6 +11,8 @@ from sklearn.utils import Bunch, check_random_state
 
 from sapwood._core.explain.importance import add_gains, add_stated_gains
 from sapwood._core.explain.permutation import add_losses
+from sapwood._core.model.cells import MatrixView
+from sapwood._core.model.loss import Loss
 from sapwood._core.model.view import TreeView
 from sapwood._core.model.walk import Walker
 from sapwood._core.util.stop import Stop
@@ -63,7 +65,7 @@ def _check_training_rows(model: Model, matrix: Matrix, drawn: Ints) -> None:
     hide that from this check, and they have learnt little about any one row.
     """
     tree = model.trees[0]
-    _, leaf, share = training_visits(model, tree, matrix, drawn, Stop())
+    _, leaf, share = training_visits(model, tree, MatrixView(matrix), drawn, Stop())
     held = np.bincount(leaf, share, len(tree.leaf_rows))
     if np.abs(held - tree.leaf_rows).sum() > 0.05 * len(drawn):
         raise ValueError(
@@ -80,19 +82,18 @@ def shuffling_importance(
     The loss is the share of wrong classes or the mean squared error. One shuffle per tree serves
     all features, as each is shuffled on its own.
     """
-    n_classes = np.array([len(labels) for labels in model.target.classes], np.int64)
+    matrix, classes = MatrixView(rows.matrix), model.target.classes
+    loss = Loss("wrong_class" if classes else "squared_error", rows.y, classes)
 
     def measure(index: int, stop: Stop) -> Floats | None:
         unseen = np.flatnonzero((draw(index) == 0) & (rows.weight > 0))
         if not unseen.size:
             return None
         donors = np.random.default_rng([seed, index]).permutation(unseen)
-        y, weight = np.ascontiguousarray(rows.y[unseen], np.float64), rows.weight[unseen]
-        walker = Walker(rows.matrix, model.missing)
-        view = TreeView(model.trees[index], model.target.width)
-        rises = np.zeros(len(model.schema.columns))
-        add_losses(walker, view, unseen, donors, y, weight / weight.sum(), n_classes, rises, stop)
-        return rises / model.target.n_outputs
+        view = TreeView(model.trees[index], model.target.width, model.missing)
+        weight, rises = rows.weight[unseen], np.zeros(len(model.schema.columns))
+        add_losses(Walker(matrix, stop), view, loss, unseen, donors, weight / weight.sum(), rises)
+        return rises
 
     measured = map_threads(measure, range(len(model.trees)), n_threads)
     rises = np.array([found for found in measured if found is not None])

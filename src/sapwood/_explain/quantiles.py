@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from sapwood._core.explain.quantiles import Visits, find_ranks
+from sapwood._core.model.cells import MatrixView
 from sapwood._core.model.view import TreeView
 from sapwood._core.model.walk import Walker
 from sapwood._util.threads import even_slices, map_threads
@@ -35,12 +36,12 @@ Store = dict[str, NDArray[Any]]
 
 
 def training_visits(
-    model: Model, tree: Tree, matrix: Matrix, drawn: Ints, stop: Stop
+    model: Model, tree: Tree, matrix: MatrixView, drawn: Ints, stop: Stop
 ) -> tuple[Ints, Ints, Floats]:
     """Where training put the drawn rows: positions in `drawn`, leaves, and shares."""
     visits = Visits(len(drawn))
-    walker = Walker(matrix, "learn" if model.missing == "learn" else "fractional")
-    visits.add(walker, TreeView(tree, model.target.width), drawn, stop)
+    missing = "fractional" if model.missing == "blend" else model.missing
+    visits.add(Walker(matrix, stop), TreeView(tree, model.target.width, missing), drawn)
     return visits.arrays()
 
 
@@ -48,13 +49,13 @@ def index_targets(
     model: Model, rows: Rows, draw: Callable[[int], NDArray[np.uint32]], n_threads: int
 ) -> Store:
     """List the training rows in each leaf. Rows of weight 0 leave no trace."""
-    present = rows.weight > 0
+    present, matrix = rows.weight > 0, MatrixView(rows.matrix)
     number = (np.cumsum(present) - 1).astype(np.uint32)
 
     def index(i: int, stop: Stop) -> tuple[NDArray[Any], ...]:
         tree, mass = model.trees[i], draw(i) * rows.weight
         drawn = np.flatnonzero(mass)
-        row, leaf, share = training_visits(model, tree, rows.matrix, drawn, stop)
+        row, leaf, share = training_visits(model, tree, matrix, drawn, stop)
         held = csr_array(
             (share * mass[drawn[row]], (leaf, row)), (len(tree.leaf_weight), len(drawn))
         )
@@ -84,16 +85,17 @@ def predict_quantiles(
     # A block stays with one tree while that is in cache. Where a row can reach many leaves of a
     # tree, a smaller one bounds the memory.
     block = 64 if model.missing != "learn" else max(64, 2**20 // len(model.trees))
+    cells = MatrixView(matrix)
 
     def predict(part: slice, stop: Stop) -> None:
-        walker = Walker(matrix, model.missing)
-        views = [TreeView(tree, model.target.width) for tree in model.trees]
+        walker = Walker(cells, stop)
+        views = [TreeView(tree, model.target.width, model.missing) for tree in model.trees]
         for start in range(part.start, part.stop, block):
             stop.raise_if_set()
             rows = np.arange(start, min(start + block, part.stop))
             visits = Visits(len(rows) * len(views))
             for view in views:
-                visits.add(walker, view, rows, stop)
+                visits.add(walker, view, rows)
             row, leaf, share = visits.arrays()
             reach = csr_array((share, (row, leaf)), (len(rows), n_leaves))
             by_row = reach.indptr.astype(np.int64), reach.indices.astype(np.int64), reach.data

@@ -33,12 +33,11 @@ def shap_values(model: Model, matrix: Matrix, n_threads: int) -> Floats:
     def explain(rows: slice, stop: Stop) -> None:
         for tree in model.trees:
             stop.raise_if_set()
-            view = TreeView(tree, model.target.width)
+            view = TreeView(tree, model.target.width, model.missing)
             depth, n_tested = measure(view, x.shape[1])
             if depth:
                 points, weights = _quadrature((n_tested + 1) // 2)
-                explainer = Explainer(view, depth, points, weights, model.missing != "learn")
-                explainer.add(x[rows], out[rows], stop)
+                Explainer(view, depth, points, weights).add(x[rows], out[rows], stop)
 
     map_threads(explain, even_slices(len(x), n_threads), n_threads)
     out /= len(model.trees)
@@ -66,7 +65,8 @@ def _refuse_blended_missing(model: Model, x: Floats) -> None:
     for tree in model.trees:
         inner = tree.nodes["child"] != np.arange(len(tree.nodes))
         tested[tree.nodes["test"][inner] & FEATURE_MASK] = True
-    for row, column in np.argwhere(is_missing & tested)[:1]:
+    if (is_missing & tested).any():
+        row, column = np.argwhere(is_missing & tested)[0]
         raise ValueError(
             f"Row {row} has a missing value or an unseen category in column "
             f"{model.schema.columns[column].name!r}. missing='blend' does not predict such a row "

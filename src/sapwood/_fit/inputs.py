@@ -131,7 +131,8 @@ def _add_validation(
         raise ValueError("Pass both X_val and y_val, or neither.")
     if estimator.pruning not in BY_VALIDATION:
         if X_val is not None:
-            raise ValueError("X_val and y_val serve only pruning='pre' and 'reduced_error'.")
+            rules = " and ".join(map(repr, BY_VALIDATION))
+            raise ValueError(f"X_val and y_val serve only pruning={rules}.")
         return training
     if X_val is not None:
         given = read_rows(estimator, training.schema, training.target, X_val, y_val)

@@ -65,6 +65,5 @@ class Model:
     schema: Schema
     target: Target
     trees: tuple[Tree, ...]
-    #: "learn" sends a missing value down one branch; "fractional" and "blend" down all, by their
-    #: weights.
+    #: "learn", "fractional" or "blend"; _core/model/missing.pxd has their rules.
     missing: str

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._core._criterion import class_terms, divergences
 from sapwood._core.model.topology import count_above, sum_upwards
+from sapwood._core.model.view import TreeView
 from sapwood._data.targets import Target
 from sapwood._util.arrays import Floats, Ints
 
@@ -122,6 +124,22 @@ class Nodes:
         per_node = [f.name for f in fields(self) if f.name not in ("categories", "additive")]
         return replace(self, **{name: getattr(linked, name)[kept] for name in per_node})
 
+    def pack(self, leaf_rule: NDArray[np.integer]) -> NDArray[np.void]:
+        """The nodes as the core reads them, given the rule of each leaf."""
+        packed, leaves = np.empty(len(self), NODE), np.flatnonzero(self.is_leaf)
+        packed["rule"], packed["test"], packed["child"] = self.rule, self.test, self.first_child
+        packed["rule"][leaves], packed["test"][leaves] = leaf_rule, 0
+        packed["child"][leaves] = leaves
+        return packed
+
+    def view(self, missing: str) -> TreeView:
+        """A copy for the core to prune. Any node may become a leaf, so each is numbered as one."""
+        packed = self.pack(LEAF_TAG << 32 | np.flatnonzero(self.is_leaf).astype(np.uint64))
+        weight, values = self.weight.ravel(), self.value.ravel()
+        unused: NDArray[Any] = np.empty(0)
+        tree = Tree(packed, self.categories, weight, unused, unused, values, unused, unused, unused)
+        return TreeView(tree, self.value.shape[1], missing)
+
 
 def expand(tree: Tree, target: Target) -> Nodes:
     """Work out every node's statistics from the leaves'."""
@@ -184,13 +202,9 @@ def compact(nodes: Nodes, target: Target) -> Tree:
         pure = np.diff(start) == 1
         tag[pure] += 1 + column[start[:-1][pure]]
 
-    packed = np.empty(len(nodes), NODE)
-    packed["rule"], packed["test"], packed["child"] = nodes.rule, nodes.test, nodes.first_child
-    packed["rule"][leaves] = tag << 32 | np.arange(len(leaves), dtype=np.uint64)
-    packed["test"][leaves], packed["child"][leaves] = 0, leaves
     stats = np.empty(0) if nodes.additive else np.column_stack([nodes.impurity, nodes.value])
     return Tree(
-        nodes=packed,
+        nodes=nodes.pack(tag << 32 | np.arange(len(leaves), dtype=np.uint64)),
         categories=nodes.categories,
         leaf_weight=nodes.weight[leaves],
         leaf_rows=nodes.rows[leaves].astype(np.float32),

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._core.model import predict as core
+from sapwood._core.model.cells import MatrixView
 from sapwood._core.util.stop import Stop
 from sapwood._data.ranks import refuse_infinity
 from sapwood._data.schema import Matrix
@@ -77,8 +78,8 @@ class Predictor:
         n_threads = steps // STEPS_PER_THREAD
         n_threads = min(n_threads, count_threads(n_jobs)) if n_threads > 1 else 1
         try:
-            parts = even_slices(n_rows, n_threads)
-            map_threads(lambda rows, stop: run(matrix, rows, *out, stop), parts, n_threads)
+            parts, view = even_slices(n_rows, n_threads), MatrixView(matrix)
+            map_threads(lambda rows, stop: run(view, rows, *out, stop), parts, n_threads)
         except core.InfiniteCell:
             refuse_infinity(matrix, self.model.schema)
             raise

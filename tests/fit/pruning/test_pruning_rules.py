@@ -10,6 +10,8 @@ from sapwood._data.folds import deal_folds
 from sapwood._data.rows import Rows
 from sapwood._fit import pruning as _pruning
 from sapwood._fit.pruning.alpha_search import alpha_grid
+from sapwood._fit.pruning.c45 import collapse, pessimistic
+from sapwood._fit.pruning.context import Context
 from sapwood._model.nodes import compact, expand
 
 from oracles import naive_pruning as naive
@@ -76,12 +78,13 @@ def every_tree(targets):
 
 
 @every_tree(CLASSES + NUMBERS)
-@pytest.mark.parametrize("rule", ["pre_prune", "reduced_error"])
+@pytest.mark.parametrize("rule", ["pre", "reduced_error"])
 def test_validation_rules(case, rule):
     grown = Grown(*case)
     arguments = grown.target, grown.missing
-    pruned = getattr(_pruning, rule)(grown.nodes, *arguments, grown.validation)
-    expected = getattr(naive, rule)(grown.link(), grown.validation, *arguments)
+    pruned = _pruning.RULES[rule].cut(grown.nodes, Context(*arguments, grown.validation))
+    naively = naive.pre_prune if rule == "pre" else naive.reduced_error
+    expected = naively(grown.link(), grown.validation, *arguments)
     assert naive.link(pruned).shape() == expected.shape()
     assert len(pruned) < len(grown.nodes)
 
@@ -99,7 +102,7 @@ def test_merging(case):
 @every_tree(CLASSES)
 def test_collapse(case):
     grown = Grown(*case)
-    pruned = _pruning.collapse(grown.nodes, grown.target)
+    pruned = collapse(grown.nodes, grown.target)
     assert naive.link(pruned).shape() == naive.collapse(grown.link(), grown.target).shape()
 
 
@@ -110,7 +113,7 @@ def test_pessimistic(case, confidence):
     for seed, raising in [(0, False), (0, True), (1, False), (1, True)]:
         grown = Grown(*case, seed)
         arguments = grown.target, grown.missing
-        nodes = _pruning.pessimistic(grown.nodes, *arguments, grown.training, confidence, raising)
+        nodes = pessimistic(grown.nodes, Context(*arguments, grown.training), confidence, raising)
         pruned = naive.link(expand(compact(nodes, grown.target), grown.target))
         expected = naive.pessimistic(grown.link(), grown.training, *arguments, confidence, raising)
         assert pruned.shape() == expected.shape()
@@ -340,14 +343,12 @@ def test_c45_reads_whole_weights_as_rows_and_scales_small_ones_up():
     np.testing.assert_allclose(proba(rows, np.full(200, 1 / 200)), proba(rows, None))
 
 
-@pytest.mark.parametrize("rule", ["pre_prune", "reduced_error", "pessimistic", "cost_complexity"])
+@pytest.mark.parametrize("rule", ["pre", "reduced_error", "pessimistic", None])
 def test_a_tree_5000_deep_is_pruned(rule):
     X, y = np.arange(5000.0)[:, None], np.arange(5000, dtype=np.int32) % 2
     tree = sw.DecisionTreeClassifier().fit(X, y)
     assert tree.get_depth() == 4999
-    rows = tree._model.target, "learn", Rows(X, 1 - y[:, None], np.ones(5000))
-    arguments = {"cost_complexity": (0.001,), "pessimistic": (*rows, 0.25, True)}.get(rule, rows)
-    assert len(getattr(_pruning, rule)(nodes_of(tree), *arguments)) < 10
+    assert tree.prune(rule, X, 1 - y, ccp_alpha=0 if rule else 0.001).tree_.node_count < 10
 
 
 @pytest.mark.parametrize("scale", [2.0**-300, 2.0**300])

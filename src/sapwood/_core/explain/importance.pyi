@@ -1,5 +1,9 @@
-from sapwood._core.model.view import TreeView
-from sapwood._util.arrays import Floats
+import numpy as np
+from numpy.typing import NDArray
 
-def add_gains(tree: TreeView, formula: int, gains: Floats) -> None: ...
-def add_stated_gains(tree: TreeView, impurity: Floats, gains: Floats) -> None: ...
+from sapwood._core.model.view import TreeView
+
+def add_gains(tree: TreeView, formula: int, gains: NDArray[np.float64]) -> None: ...
+def add_stated_gains(
+    tree: TreeView, impurity: NDArray[np.float64], gains: NDArray[np.float64]
+) -> None: ...

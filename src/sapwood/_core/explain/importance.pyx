@@ -11,7 +11,7 @@ import numpy as np
 
 from sapwood._core._criterion cimport SQUARES, Formula, divergence
 from sapwood._core.model.node cimport Node, count_branches, feature_of
-from sapwood._core.model.view cimport TreeView, column_of, first_value
+from sapwood._core.model.view cimport TreeView, first_value, place_in_value
 
 
 cdef enum:
@@ -80,7 +80,7 @@ cdef inline void copy_value(TreeView tree, Py_ssize_t leaf, double* value) noexc
     if tree.value_start:
         memset(value, 0, tree.width * sizeof(double))
     for item in range(first_value(tree, leaf), first_value(tree, leaf + 1)):
-        value[column_of(tree, leaf, item)] = tree.values[item]
+        value[place_in_value(tree, leaf, item)] = tree.values[item]
 
 
 cdef inline double join(

@@ -1,16 +1,16 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood._core.model.loss import Loss
 from sapwood._core.model.view import TreeView
 from sapwood._core.model.walk import Walker
-from sapwood._core.util.stop import Stop
-from sapwood._util.arrays import Floats, Ints
 
 def add_losses(
     walker: Walker,
     tree: TreeView,
-    rows: Ints,
-    donors: Ints,
-    y: Floats,
-    weight: Floats,
-    n_classes: Ints,
-    rises: Floats,
-    stop: Stop,
+    loss: Loss,
+    rows: NDArray[np.int64],
+    donors: NDArray[np.int64],
+    weight: NDArray[np.float64],
+    rises: NDArray[np.float64],
 ) -> None: ...

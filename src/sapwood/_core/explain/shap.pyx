@@ -13,26 +13,25 @@ its own change in d_j times G, the sum of v * P over the leaves below it; along 
 changes add up to d_j.
 
 A row is *live* for j while o_j is 1. Once it is not, an edge of j scales P by its weight share
-and leaves d_j as it is. A missing value that goes down every branch does the same from the start.
+and leaves d_j as it is. A missing value that takes every branch does the same from the start.
 """
 
 cimport cython
-from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
+from sapwood._core.model.missing cimport share_of, takes_every_branch
 from sapwood._core.model.node cimport Node, branch_of, count_branches, feature_of
-from sapwood._core.model.view cimport TreeView, column_of, first_value, is_leaf
+from sapwood._core.model.view cimport TreeView, first_value, is_leaf, place_in_value
 from sapwood._core.util.arrays cimport address
-from sapwood._core.util.stop cimport Stop
+from sapwood._core.util.stop cimport Stop, Watch, spend, start_watch
 
 
 cdef enum:
     BLOCK = 64  # rows that go through a tree together
     SCRATCH = 1 << 22  # numbers in P and G; a deep tree takes its points in several passes
-    CHECK_EVERY = 1 << 14  # edges times points
 
 # One node of the path from the root, with the edge that leads to it.
 cdef struct PathNode:
@@ -80,7 +79,6 @@ cdef class Explainer:
     """Adds one tree's values to `out`. `points` and `weights` are a quadrature on [-1, 1]."""
 
     cdef TreeView tree
-    cdef bint spreads_missing
     cdef const double[::1] points, weights
     cdef Py_ssize_t most_points
     cdef object memory
@@ -96,9 +94,8 @@ cdef class Explainer:
     cdef double[:, :, ::1] out
     cdef Py_ssize_t first_row, n_rows, first_point, n_points
 
-    def __cinit__(self, TreeView tree, Py_ssize_t depth, points, weights, bint spreads_missing):
+    def __cinit__(self, TreeView tree, Py_ssize_t depth, points, weights):
         self.tree, self.points, self.weights = tree, points, weights
-        self.spreads_missing = spreads_missing
         cdef Py_ssize_t steps = depth + 1
         self.most_points = max(1, min(len(points), SCRATCH // (steps * tree.width * BLOCK)))
         self.memory = np.zeros(steps * sizeof(PathNode) // 8)
@@ -107,7 +104,8 @@ cdef class Explainer:
         self.filled = np.zeros((steps, tree.width), np.uint8)
 
     def add(self, const double[:, ::1] x, double[:, :, ::1] out, Stop stop):
-        cdef Py_ssize_t steps = self.columns.shape[0], work = 0
+        cdef Py_ssize_t steps = self.columns.shape[0]
+        cdef Watch watch = start_watch(stop)
         cdef Py_ssize_t block = max(1, min(BLOCK, x.shape[0], SCRATCH // self.columns.size))
         self.x, self.out = x, out
         self.product = np.ones((steps, self.most_points * block))
@@ -122,11 +120,11 @@ cdef class Explainer:
                 self.first_point = 0
                 while self.first_point < self.points.shape[0]:
                     self.n_points = min(self.most_points, self.points.shape[0] - self.first_point)
-                    self.traverse(&work, stop)
+                    self.traverse(&watch)
                     self.first_point += self.n_points
                 self.first_row += self.n_rows
 
-    cdef int traverse(self, Py_ssize_t* work, Stop stop) except -1 nogil:
+    cdef int traverse(self, Watch* watch) except -1 nogil:
         cdef Py_ssize_t depth = 0
         cdef PathNode* step
         self.arrive(0, 0)
@@ -140,12 +138,9 @@ cdef class Explainer:
                 continue
             if not depth:
                 return 0
+            spend(watch, self.n_points * self.n_rows * (1 + step.n_columns))
             self.go_up(depth)
             depth -= 1
-            work[0] += self.n_points
-            if work[0] > CHECK_EVERY:
-                work[0] = 0
-                stop.check()
 
     cdef void arrive(self, Py_ssize_t depth, uint32_t node) noexcept nogil:
         """Find each row's branch, or at a leaf set G to v * P."""
@@ -162,7 +157,7 @@ cdef class Explainer:
                 step.branch[i] = branch_of(at, self.tree.categories, value)
             return
         for item in range(first_value(self.tree, leaf), first_value(self.tree, leaf + 1)):
-            self.columns[depth, step.n_columns] = <uint32_t>column_of(self.tree, leaf, item)
+            self.columns[depth, step.n_columns] = <uint32_t>place_in_value(self.tree, leaf, item)
             below = &self.below[depth, self.columns[depth, step.n_columns], 0]
             value = self.tree.values[item]
             for i in range(self.n_points * self.n_rows):
@@ -175,8 +170,8 @@ cdef class Explainer:
         cdef uint32_t feature = feature_of(self.tree.nodes + above.node), branch = above.visited
         cdef uint32_t node = self.tree.nodes[above.node].child + branch
         cdef Py_ssize_t row, point, n = self.n_rows
-        cdef double share = self.tree.weight[node] / max(self.tree.weight[above.node], DBL_MIN)
-        cdef double live, x, t, u, z_before, before, staying, leaving
+        cdef double share = share_of(self.tree, node)
+        cdef double live, t, u, z_before, before, staying, leaving
         cdef const double* source
         cdef double* product
         above.visited += 1
@@ -185,8 +180,7 @@ cdef class Explainer:
             if step.earlier:
                 live = self.path[step.earlier].stays[row]
             else:
-                x = self.x[self.first_row + row, feature]
-                live = x == x or not self.spreads_missing
+                live = not takes_every_branch(self.tree, self.x[self.first_row + row, feature])
             step.stays[row] = live * (above.branch[row] == branch)
             step.leaves[row] = live - step.stays[row]
 

@@ -1,8 +1,7 @@
 # Reading single cells of an encoded matrix: dense in any layout, or CSR with sorted columns.
 
+cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
-
-from sapwood._core.util.arrays cimport address
 
 
 cdef struct Cells:
@@ -13,20 +12,11 @@ cdef struct Cells:
     const int32_t* column
 
 
-cdef inline object open_cells(Cells* cells, matrix):
-    """Point `cells` at the matrix, and return what the caller must keep alive."""
-    cells.is_single, cells.row_start = matrix.dtype.itemsize == 4, NULL
-    if not hasattr(matrix, "indptr"):
-        cells.data = <const char*><size_t>matrix.ctypes.data
-        cells.row_stride, cells.column_stride = matrix.strides
-        return matrix
-    data = matrix.data.astype(matrix.dtype, "C", copy=False)
-    row_start = matrix.indptr.astype("i8", "C", copy=False)
-    column = matrix.indices.astype("i4", "C", copy=False)
-    cells.data, cells.column_stride = <const char*>address(data), matrix.dtype.itemsize
-    cells.row_start = <const int64_t*>address(row_start)
-    cells.column = <const int32_t*>address(column)
-    return data, row_start, column
+@cython.final
+cdef class MatrixView:
+    cdef object arrays
+    cdef Cells cells
+    cdef Py_ssize_t n_columns
 
 
 cdef inline const char* dense_cell(

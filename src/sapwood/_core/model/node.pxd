@@ -21,6 +21,9 @@ cdef enum:
     # leaf holds one class of a single output.
     LEAF_TAG = 0x7FF80000
 
+cdef enum:
+    EVERY_BRANCH = -2  # in place of a branch's number, for a missing value that takes them all
+
 cdef struct Pair:
     uint32_t first
     uint32_t second
@@ -63,8 +66,7 @@ cdef inline bint is_listed(
 cdef inline uint32_t branch_of(
     const Node* node, const uint32_t* categories, double x
 ) noexcept nogil:
-    """The branch that x takes: a number, a category's code, or NaN for a missing value. 0 at a
-    leaf."""
+    """The one branch of a number, a category's code, or NaN for a missing value. 0 at a leaf."""
     return choose_branch(node, categories, x, True, True)
 
 

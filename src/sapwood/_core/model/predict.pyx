@@ -13,11 +13,11 @@ from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 
 import numpy as np
 
-from sapwood._core.model.cells cimport Cells, open_cells
+from sapwood._core.model.cells cimport Cells, MatrixView, dense_cell, read_cell
 from sapwood._core.model.node cimport LEAF_TAG, Node, branch_of, choose_branch, feature_of
-from sapwood._core.model.view cimport TreeView, add_value
+from sapwood._core.model.view cimport LEARN, TreeView, add_value, leaf_number
 from sapwood._core.model.walk cimport Walker
-from sapwood._core.util.stop cimport Stop
+from sapwood._core.util.stop cimport Stop, Watch, spend, start_watch
 from sapwood._core.util.vector cimport prefetch
 
 
@@ -26,16 +26,12 @@ cdef enum:
     FEW_ROWS = 4
     STEPS = 4            # between looks for rows that have arrived
     NODES_PER_ROW = 32   # a panel with a row for this many nodes reads much of a tree
-    STEPS_BETWEEN_CHECKS = 1 << 22
 
 cdef struct Panel:
-    # Some rows of the matrix, as dense cells.
-    const char* cells
-    Py_ssize_t row_stride
-    Py_ssize_t column_stride
+    # Some rows of the matrix.
+    Cells cells  # dense, and numbered from the first
     Py_ssize_t first_row
     Py_ssize_t n_rows
-    bint is_single
     bint has_missing
 
 cdef struct Tile:
@@ -78,19 +74,16 @@ cdef class Ensemble:
     cdef Py_ssize_t width
     cdef Py_ssize_t panel_bytes
     cdef bint has_categories
-    cdef bint spreads_missing
-    cdef str missing
 
     def __cinit__(self, trees, Py_ssize_t width, str missing, bint has_categories):
         cdef TreeView view
-        self.views = [TreeView(tree, width) for tree in trees]
+        self.views = [TreeView(tree, width, missing) for tree in trees]
         self.addresses = np.array([<uintptr_t><PyObject*>view for view in self.views], np.uintp)
-        self.width, self.missing, self.has_categories = width, missing, has_categories
-        self.spreads_missing = missing != "learn"
+        self.width, self.has_categories = width, has_categories
         # Each panel brings every tree into cache again, so large trees call for large panels.
         self.panel_bytes = max(1 << 19, 4 * sum([t.nodes.nbytes for t in trees]) // len(trees))
-        if self.spreads_missing:
-            for view in self.views:
+        for view in self.views:
+            if view.missing != LEARN:
                 view.weigh()
 
     def add_values(self, matrix, rows, double[:, ::1] sums, const uint8_t[:, ::1] skip, Stop stop):
@@ -101,52 +94,50 @@ cdef class Ensemble:
         self.run(matrix, rows.start, rows.stop, out, stop)
 
     def find_leaves(self, matrix, rows, Py_ssize_t[:, ::1] leaves, Stop stop):
-        """A missing value that follows every branch is taken down the heaviest."""
+        """A missing value that takes every branch is taken down the heaviest."""
         self.run(matrix, rows.start, rows.stop, Output(NULL, &leaves[0, 0], NULL, 0), stop)
 
-    cdef int run(self, matrix, Py_ssize_t start, Py_ssize_t end, Output out, Stop stop) except -1:
-        cdef Py_ssize_t size, work = 0, n_columns = matrix.shape[1]
-        cdef Py_ssize_t itemsize = matrix.dtype.itemsize
-        cdef bint is_dense = isinstance(matrix, np.ndarray)
-        cdef Panel panel
-        cdef Cells stored = Cells(NULL, False, 0, 0, NULL, NULL)
-        panel.is_single = itemsize == 4
-        if is_dense:
-            size = max(self.panel_bytes // (n_columns * itemsize + 8 * self.width), <Py_ssize_t>64)
-        else:
+    cdef int run(
+        self, MatrixView matrix, Py_ssize_t start, Py_ssize_t end, Output out, Stop stop
+    ) except -1:
+        cdef const Cells* stored = &matrix.cells
+        cdef Py_ssize_t size, n_columns = matrix.n_columns, itemsize = 4 if stored.is_single else 8
+        cdef bint may_fork = (<TreeView>self.views[0]).missing != LEARN and out.sums != NULL
+        cdef Watch watch = start_watch(stop)
+        cdef Panel panel = Panel(stored[0], 0, 0, False)
+        if stored.row_start:
             # By column, so that rows which test the same feature read the same cache line.
             size = min((1 << 21) // n_columns + 1, <Py_ssize_t>TILE, end - start)
-            cells = np.zeros((size, n_columns), matrix.dtype, order="F")
-            _alive = open_cells(&stored, matrix)
-            point_at(&panel, cells)
+            room = MatrixView(np.zeros((size, n_columns), f"f{itemsize}", order="F"))
+            panel.cells.data += stored.row_start[start] * itemsize  # the stored cells, as one row
             panel.has_missing = check_cells(
-                matrix.data[stored.row_start[start] : stored.row_start[end], None]
+                panel.cells, 1, stored.row_start[end] - stored.row_start[start]
             )
+            panel.cells = (<MatrixView>room).cells
+        else:
+            size = max(self.panel_bytes // (n_columns * itemsize + 8 * self.width), <Py_ssize_t>64)
         for first in range(start, end, size):
             stop.check()
             panel.first_row, panel.n_rows = first, min(size, end - first)
-            if is_dense:
-                cells = matrix[first : first + panel.n_rows]
-                panel.has_missing = check_cells(cells)
-                point_at(&panel, cells)
-            else:
-                with nogil:
-                    move_panel(&panel, &stored, start, size)
-            if panel.has_missing and self.spreads_missing and out.sums != NULL:
-                self.spread(Walker(cells, self.missing), &panel, out, stop)
-            elif panel.n_rows <= FEW_ROWS and out.sums != NULL and out.skip == NULL:
-                with nogil:
+            if not stored.row_start:
+                panel.cells.data = dense_cell(stored, first, 0)
+                panel.has_missing = check_cells(panel.cells, panel.n_rows, n_columns)
+            with nogil:
+                if stored.row_start:
+                    move_panel(&panel, stored, start, size)
+                if panel.has_missing and may_fork:
+                    with gil:
+                        self.walk_forks(Walker(matrix, stop), &panel, out)
+                elif panel.n_rows <= FEW_ROWS and out.sums != NULL and out.skip == NULL:
                     self.walk_few(&panel, out.sums)
-            else:
-                with nogil:
-                    self.walk(&panel, out, &work, stop)
+                else:
+                    self.walk(&panel, out, &watch)
         return 0
 
-    cdef int walk(
-        self, const Panel* panel, Output out, Py_ssize_t* work, Stop stop
-    ) except -1 nogil:
+    cdef int walk(self, const Panel* panel, Output out, Watch* watch) except -1 nogil:
         cdef Py_ssize_t t, i, start, n_trees = self.addresses.shape[0]
         cdef PyObject* tree
+        cdef bint categories = self.has_categories
         cdef Tile tile
         for t in range(n_trees):
             tree, start = <PyObject*>self.addresses[t], 0
@@ -154,23 +145,15 @@ cdef class Ensemble:
                 bring_into_cache(<TreeView>tree)
             while start < panel.n_rows:
                 start = fill_tile(&tile, panel, start, &out, t)
-                if panel.is_single:
-                    work[0] += send_down(
-                        <const float*>panel.cells, <TreeView>tree, panel, &tile, self.has_categories
-                    )
+                if panel.cells.is_single:
+                    spend(watch, send_down(<float*>NULL, <TreeView>tree, panel, &tile, categories))
                 else:
-                    work[0] += send_down(
-                        <const double*>panel.cells, <TreeView>tree, panel, &tile,
-                        self.has_categories,
-                    )
+                    spend(watch, send_down(<double*>NULL, <TreeView>tree, panel, &tile, categories))
                 if out.sums != NULL:
                     add_tile(<TreeView>tree, &tile, out.sums + panel.first_row * self.width)
                 else:
                     for i in range(tile.n):
                         out.leaves[(panel.first_row + tile.row[i]) * n_trees + t] = tile.node[i]
-                if work[0] > STEPS_BETWEEN_CHECKS:
-                    work[0] = 0
-                    stop.check()
         return 0
 
     cdef void walk_few(self, const Panel* panel, double* sums) noexcept nogil:
@@ -185,44 +168,22 @@ cdef class Ensemble:
                 descend_trees(trees, n, panel, row, node)
                 for t in range(n):
                     add_value(
-                        <TreeView>trees[t], (<TreeView>trees[t]).nodes[node[t]].rule.pair.first, 1,
+                        <TreeView>trees[t], leaf_number(<TreeView>trees[t], node[t]), 1,
                         sums + (panel.first_row + row) * self.width,
                     )
 
-    cdef int spread(self, Walker walker, const Panel* panel, Output out, Stop stop) except -1:
-        """Row by row, where a missing value follows every branch."""
-        cdef Py_ssize_t t, row, i, work = 0
-        cdef TreeView tree
+    cdef int walk_forks(self, Walker walker, const Panel* panel, Output out) except -1:
+        """Row by row, where a missing value takes every branch."""
+        cdef Py_ssize_t t, row
+        walker.cells = panel.cells
         for t, tree in enumerate(self.views):
             walker.enter(tree)
             with nogil:
                 for row in range(panel.n_rows):
-                    if is_skipped(&out, t, panel.first_row + row):
-                        continue
-                    walker.walk(0, row, row, -1)
-                    for i in range(walker.n_reached):
-                        add_value(
-                            tree, tree.nodes[walker.reached[i]].rule.pair.first, walker.share[i],
-                            out.sums + (panel.first_row + row) * self.width,
-                        )
-                    work += walker.n_trail
-                    if work > STEPS_BETWEEN_CHECKS // 8:
-                        work = 0
-                        stop.check()
+                    if not is_skipped(&out, t, panel.first_row + row):
+                        walker.walk(0, row, -1, -1)
+                        walker.add_prediction(out.sums + (panel.first_row + row) * self.width)
         return 0
-
-
-cdef int point_at(Panel* panel, cells) except -1:
-    cdef const float[:, :] singles
-    cdef const double[:, :] doubles
-    if panel.is_single:
-        singles = cells
-        panel.cells = <const char*>&singles[0, 0]
-    else:
-        doubles = cells
-        panel.cells = <const char*>&doubles[0, 0]
-    panel.row_stride, panel.column_stride = cells.strides
-    return 0
 
 
 cdef void move_panel(
@@ -241,41 +202,46 @@ cdef inline void write_row(
     const Panel* panel, Py_ssize_t place, const Cells* stored, Py_ssize_t row, bint values
 ) noexcept nogil:
     """Write a row's stored values, or zeros over them."""
-    cdef char* cell
+    cdef const char* cell
     cdef Py_ssize_t j
     for j in range(stored.row_start[row], stored.row_start[row + 1]):
-        cell = <char*>panel.cells + place * panel.row_stride
-        cell += stored.column[j] * panel.column_stride
-        if panel.is_single:
+        cell = dense_cell(&panel.cells, place, stored.column[j])
+        if stored.is_single:
             (<float*>cell)[0] = (<const float*>stored.data)[j] if values else 0
         else:
             (<double*>cell)[0] = (<const double*>stored.data)[j] if values else 0
 
 
-cdef bint check_cells(cells) except -1:
-    """Refuse infinity, and return whether there is a missing value."""
-    if abs(cells.strides[0]) < abs(cells.strides[1]) or cells.shape[1] == 1:
-        cells = cells.T
-    cdef int found = find_odd[float](cells) if cells.itemsize == 4 else find_odd[double](cells)
+cdef bint check_cells(Cells cells, Py_ssize_t n_rows, Py_ssize_t n_columns) except -1:
+    """Refuse infinity among dense cells, and return whether a value is missing."""
+    cdef Py_ssize_t row
+    cdef const char* line
+    cdef int found = 0
+    if n_columns == 1 or n_rows > 1 and abs(cells.row_stride) < abs(cells.column_stride):
+        n_rows, n_columns = n_columns, n_rows
+        cells.row_stride, cells.column_stride = cells.column_stride, cells.row_stride
+    with nogil:
+        for row in range(n_rows):
+            line = dense_cell(&cells, row, 0)
+            if cells.is_single:
+                found |= find_odd(<const float*>line, n_columns, cells.column_stride)
+            else:
+                found |= find_odd(<const double*>line, n_columns, cells.column_stride)
     if found & 2:
         raise InfiniteCell
     return found
 
 
-cdef int find_odd(const floating[:, :] cells) noexcept:
+cdef inline int find_odd(const floating* line, Py_ssize_t n, Py_ssize_t stride) noexcept nogil:
     """1 for a missing value, plus 2 for infinity."""
-    cdef Py_ssize_t i, j
-    cdef const floating* line
+    cdef Py_ssize_t j
     cdef int found = 0
-    with nogil:
-        for i in range(cells.shape[0] if cells.shape[1] else 0):
-            if cells.strides[1] == sizeof(floating):  # as a pointer, the loop is vectorised
-                line = &cells[i, 0]
-                for j in range(cells.shape[1]):
-                    found |= oddity(line[j])
-            else:
-                for j in range(cells.shape[1]):
-                    found |= oddity(cells[i, j])
+    if stride == sizeof(floating):  # this loop is vectorised
+        for j in range(n):
+            found |= oddity(line[j])
+    else:
+        for j in range(n):
+            found |= oddity((<const floating*>(<const char*>line + j * stride))[0])
     return found
 
 
@@ -313,8 +279,9 @@ cdef inline Py_ssize_t fill_tile(
 
 
 cdef inline Py_ssize_t send_down(
-    const floating* cells, TreeView tree, const Panel* panel, Tile* tile, bint has_categories
+    const floating* cell_type, TreeView tree, const Panel* panel, Tile* tile, bint has_categories
 ) noexcept nogil:
+    cdef const floating* cells = <const floating*>panel.cells.data
     if has_categories and panel.has_missing:
         return descend(<Present*>NULL, <Present*>NULL, cells, tree, panel, tile)
     if has_categories:
@@ -341,7 +308,7 @@ cdef Py_ssize_t descend(
     """Find the leaf of each row of the tile. Return the number of steps taken."""
     cdef const Node* nodes = tree.nodes
     cdef const uint32_t* categories = tree.categories
-    cdef Py_ssize_t stride = panel.column_stride // <Py_ssize_t>sizeof(floating)
+    cdef Py_ssize_t stride = panel.cells.column_stride // <Py_ssize_t>sizeof(floating)
     cdef Py_ssize_t i, n_left, n = tile.n, n_steps = 0
     # The rows still on their way.
     cdef const floating* row[TILE]
@@ -349,7 +316,7 @@ cdef Py_ssize_t descend(
     cdef uint32_t node[TILE]
     cdef uint32_t before, after
     for i in range(n):
-        row[i] = <const floating*>(<const char*>cells + tile.row[i] * panel.row_stride)
+        row[i] = <const floating*>(<const char*>cells + tile.row[i] * panel.cells.row_stride)
         place[i], node[i] = <uint32_t>i, 0
     while n > 2:
         for _ in range(STEPS - 1):
@@ -380,7 +347,7 @@ cdef void descend_trees(
     PyObject** trees, Py_ssize_t n, const Panel* panel, Py_ssize_t row, uint32_t* node
 ) noexcept nogil:
     """Find one row's leaf in each of n trees."""
-    cdef const char* cell
+    cdef Cells cells = panel.cells
     cdef const Node* at
     cdef uint32_t walking[TILE]
     cdef uint32_t t, before
@@ -394,8 +361,7 @@ cdef void descend_trees(
             t = walking[n_left] = walking[i]
             before = node[t]
             at = (<TreeView>trees[t]).nodes + before
-            cell = panel.cells + row * panel.row_stride + feature_of(at) * panel.column_stride
-            x = (<const float*>cell)[0] if panel.is_single else (<const double*>cell)[0]
+            x = read_cell(&cells, row, feature_of(at))
             node[t] = at.child + branch_of(at, (<TreeView>trees[t]).categories, x)
             prefetch((<TreeView>trees[t]).nodes + node[t])
             n_left += node[t] != before
@@ -407,7 +373,7 @@ cdef inline void add_tile(TreeView tree, const Tile* tile, double* sums) noexcep
     cdef Py_ssize_t i, width = tree.width
     if tree.value_start == NULL and width == 1:
         for i in range(tile.n):
-            sums[tile.row[i]] += tree.values[tree.nodes[tile.node[i]].rule.pair.first]
+            sums[tile.row[i]] += tree.values[leaf_number(tree, tile.node[i])]
         return
     for i in range(tile.n):
         leaf = tree.nodes + tile.node[i]

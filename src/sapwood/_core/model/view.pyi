@@ -1,4 +1,5 @@
-from sapwood._model.model import Tree
+from typing import Any
 
 class TreeView:
-    def __init__(self, tree: Tree, width: int) -> None: ...
+    tree: Any
+    def __init__(self, tree: Any, width: int, missing: str = "learn") -> None: ...

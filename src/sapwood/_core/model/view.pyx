@@ -1,4 +1,4 @@
-"""A fitted tree as the code that predicts and explains reads it."""
+"""A fitted tree as the code that predicts, explains and prunes reads it."""
 
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
@@ -10,10 +10,11 @@ from sapwood._core.util.arrays cimport address
 cdef class TreeView:
     """Pointers into a Tree whose values are `width` long. Run `weigh` before threads share it."""
 
-    def __cinit__(self, tree, Py_ssize_t width):
+    def __cinit__(self, tree, Py_ssize_t width, str missing="learn"):
         self.tree, self.width = tree, width
+        self.missing = LEARN if missing == "learn" else BLEND if missing == "blend" else FRACTIONAL
         self.n_nodes, self.n_leaves = len(tree.nodes), len(tree.leaf_weight)
-        self.nodes = <const Node*>address(tree.nodes)
+        self.nodes = <Node*>address(tree.nodes)
         self.categories = <const uint32_t*>address(tree.categories)
         self.leaf_weight = <const double*>address(tree.leaf_weight)
         self.values = <const double*>address(tree.values)

@@ -1,4 +1,5 @@
-from sapwood._data.schema import Matrix
+from sapwood._core.model.cells import MatrixView
+from sapwood._core.util.stop import Stop
 
 class Walker:
-    def __init__(self, matrix: Matrix, missing: str) -> None: ...
+    def __init__(self, matrix: MatrixView, stop: Stop) -> None: ...

@@ -1,31 +1,32 @@
 """Cost-complexity: where each node collapses, and what rows are told at many alphas at once."""
 
 cimport cython
-from libc.stdint cimport int64_t
-from libc.stdlib cimport calloc, free, qsort
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 import numpy as np
 
-from sapwood._core.model.node cimport count_branches
-from sapwood._core.prune.rows cimport (
-    EVERY_BRANCH, Routes, add_scaled, branch, count_work, is_leaf, loss
-)
+from sapwood._core.model.loss cimport Loss, row_loss
+from sapwood._core.model.missing cimport share_of
+from sapwood._core.model.view cimport TreeView, add_value
+from sapwood._core.model.walk cimport Passage, Walker
+from sapwood._core.util.sort cimport item_key, make_item, sort_items
 
 
-cdef struct Link:
+cdef struct WeakLink:
     # Splits that collapse together: the cost that they save and the leaves that they add.
     double gain, leaves, alpha
-    Link* left
-    Link* right
-    Link* below  # the heap of the links further down
+    WeakLink* left
+    WeakLink* right
+    WeakLink* below  # the heap of the links further down
 
 
-cdef Link* merge(Link* a, Link* b) noexcept nogil:
+cdef WeakLink* merge(WeakLink* a, WeakLink* b) noexcept nogil:
     """Merge two skew heaps, with the greatest alpha on top, in amortised O(log n)."""
-    cdef Link* top
-    cdef Link* rest
-    cdef Link** hole = &top
+    cdef WeakLink* top
+    cdef WeakLink* rest
+    cdef WeakLink** hole = &top
     while a and b:
         if a.alpha < b.alpha:
             a, b = b, a
@@ -45,8 +46,8 @@ def find_alphas(const int64_t[::1] parent, const double[::1] gain, const int64_t
     """
     cdef Py_ssize_t node, n = parent.shape[0]
     cdef double[::1] alpha = np.zeros(n)
-    cdef Link* links = <Link*>calloc(n, sizeof(Link))
-    cdef Link* link
+    cdef WeakLink* links = <WeakLink*>calloc(n, sizeof(WeakLink))
+    cdef WeakLink* link
     if links == NULL:
         raise MemoryError
     with nogil:
@@ -69,114 +70,88 @@ def find_alphas(const int64_t[::1] parent, const double[::1] gain, const int64_t
     return np.asarray(alpha)
 
 
-cdef struct Piece:
-    # This share of a row is at this node in all the trees before `step`.
-    Py_ssize_t node, step
-    double share
-
-
-cdef int latest_first(const void* first, const void* second) noexcept nogil:
-    cdef const Piece* a = <const Piece*>first
-    cdef const Piece* b = <const Piece*>second
-    if a.step != b.step:
-        return 1 if a.step < b.step else -1
-    return (a.node > b.node) - (a.node < b.node)
-
-
 @cython.final
-cdef class Sweep:
-    """Predicts with a sequence of ever smaller trees, in one walk per row.
+cdef class TreeSequence:
+    """Predicts with ever smaller subtrees of one tree, in one walk per row.
 
-    `leaf_from` is the first step at which a node is a leaf or gone. The node answers from that
-    step until its parent's.
+    `leaf_from` is the first step at which a node is a leaf, or `n_steps` if it never is one. When
+    a node becomes a leaf, its value becomes the answer of the run that it is on, and the change
+    goes up through the forks above.
     """
 
-    cdef Routes tree
+    cdef Walker walker
+    cdef TreeView tree
     cdef const int64_t[::1] leaf_from
     cdef Py_ssize_t n_steps
-    cdef Piece* pieces
-    cdef bint forked
+    cdef uint64_t[::1] changes, spare  # of the row at hand: each a step and a place in the trail
+    cdef double[:, ::1] answer, mix  # by run: what it gives, and the sums at the fork that ends it
 
-    def __cinit__(self, Routes tree, leaf_from, Py_ssize_t n_steps):
-        self.tree, self.leaf_from, self.n_steps = tree, leaf_from, n_steps
-        self.pieces = <Piece*>calloc(3 * len(leaf_from), sizeof(Piece))
-        if self.pieces == NULL:
-            raise MemoryError
+    def __cinit__(self, Walker walker, TreeView tree, leaf_from, Py_ssize_t n_steps):
+        self.walker, self.tree, self.leaf_from, self.n_steps = walker, tree, leaf_from, n_steps
+        self.changes, self.spare = np.empty((2, tree.n_nodes + 1), np.uint64)
+        self.answer, self.mix = np.empty((2, 1, tree.width))
+        walker.enter(tree)
 
-    def __dealloc__(self):
-        free(self.pieces)
-
-    cdef Py_ssize_t walk(self, Py_ssize_t row) except -1 nogil:
-        """List the nodes that a row reaches, parents first, and return how many."""
-        cdef Py_ssize_t b, child, first, step, i = 0, n = 1
-        cdef Piece piece
-        cdef double share
-        self.pieces[0], self.forked = Piece(0, self.n_steps, 1.0), False
-        while i < n:
-            piece = self.pieces[i]
-            i += 1
-            if is_leaf(self.tree, piece.node):
-                continue
-            first, step = self.tree.nodes[piece.node].child, self.leaf_from[piece.node]
-            b = branch(self.tree, piece.node, row)
-            if b != EVERY_BRANCH:
-                self.pieces[n] = Piece(first + b, step, piece.share)
-                n += 1
-                continue
-            self.forked = True
-            for child in range(first, first + count_branches(self.tree.nodes + piece.node)):
-                share = piece.share * self.tree.weight[child] / self.tree.weight[piece.node]
-                self.pieces[n] = Piece(child, step, share)
-                n += share > 0
-        count_work(self.tree, n)
+    cdef Py_ssize_t list_changes(self, Py_ssize_t row) except -1 nogil:
+        """Walk a row, put its changes in order with `n_steps` after them, and count them."""
+        cdef Py_ssize_t k, n = 0, n_runs
+        self.walker.walk(0, row, -1, -1)
+        for k in range(self.walker.n_trail - 1, -1, -1):
+            self.changes[n] = make_item(self.leaf_from[self.walker.trail[k].node], k)
+            n += item_key(self.changes[n]) < self.n_steps
+        self.changes[n] = make_item(self.n_steps, 0)
+        n_runs = self.walker.trail[self.walker.n_trail - 1].run + 1
+        if n_runs > self.mix.shape[0]:
+            with gil:
+                self.answer, self.mix = np.empty((2, 2 * n_runs, self.tree.width))
+        if n_runs > 1:
+            sort_items(&self.changes[0], n, &self.spare[0])
+            memset(&self.answer[0, 0], 0, n_runs * self.answer.strides[0])
+            memset(&self.mix[0, 0], 0, n_runs * self.mix.strides[0])
         return n
+
+    cdef inline const double* change(self, Py_ssize_t i) noexcept nogil:
+        """Make the row's i-th change, and return its prediction."""
+        cdef Passage at = self.walker.trail[<uint32_t>self.changes[i]]
+        cdef double* answer = &self.mix[at.run, 0]  # no fork ends this run any more
+        cdef Py_ssize_t j
+        cdef double share
+        memset(answer, 0, self.mix.strides[0])
+        add_value(self.tree, at.node, 1, answer)
+        while at.run:
+            share = share_of(self.tree, self.walker.trail[at.run].node)
+            for j in range(self.tree.width):
+                self.mix[at.run_above, j] += share * (answer[j] - self.answer[at.run, j])
+                self.answer[at.run, j] = answer[j]
+            at, answer = self.walker.trail[at.run_above], &self.mix[at.run_above, 0]
+        return answer
 
     def add_predictions(self, const int64_t[::1] rows, double[:, :, ::1] totals):
         """Add what each step's tree predicts for `rows` to `totals[row, step]`."""
-        cdef Py_ssize_t i, j, step, width = totals.shape[2]
-        cdef const double* value
-        cdef Piece piece
+        cdef Py_ssize_t i, j, k, step
+        cdef const double* prediction
         with nogil:
             for i in range(rows.shape[0]):
-                for j in range(self.walk(rows[i])):
-                    piece = self.pieces[j]
-                    value = &self.tree.value[piece.node, 0]
-                    for step in range(self.leaf_from[piece.node], piece.step):
-                        add_scaled(&totals[rows[i], step, 0], value, piece.share, width)
+                for k in range(self.list_changes(rows[i])):
+                    prediction = self.change(k)
+                    for step in range(item_key(self.changes[k]), item_key(self.changes[k + 1])):
+                        for j in range(totals.shape[2]):
+                            totals[rows[i], step, j] += prediction[j]
 
-    def sum_losses(self, const int64_t[::1] rows, double unit):
+    def sum_losses(self, const int64_t[::1] rows, Loss loss, const double[::1] weight, double unit):
         """The weighted sums over `rows` of the loss, in `unit`s, and of its square, by step."""
-        cdef Py_ssize_t i, j, n, n_changes, width = self.tree.value.shape[1]
-        cdef double[:, ::1] rise = np.zeros((2, self.n_steps + 1))
-        cdef double[::1] prediction = np.empty(width)
-        cdef Piece* changes = self.pieces + self.leaf_from.shape[0]
-        cdef Piece piece
-        cdef double weight, now, last
+        cdef Py_ssize_t i, k, step
+        cdef double[:, ::1] rise = np.zeros((2, self.n_steps))
+        cdef const double* prediction
+        cdef double now, last
         with nogil:
             for i in range(rows.shape[0]):
-                # Going back from the smallest tree, a node's value comes in and later goes out.
-                n, n_changes = self.walk(rows[i]), 0
-                for j in range(n):
-                    piece = self.pieces[j]
-                    if self.leaf_from[piece.node] < piece.step:
-                        changes[n_changes] = piece
-                        changes[n_changes + 1] = Piece(
-                            piece.node, self.leaf_from[piece.node], -piece.share
-                        )
-                        n_changes += 2
-                if self.forked:
-                    qsort(changes, n_changes, sizeof(Piece), latest_first)
-
-                memset(&prediction[0], 0, width * sizeof(double))
-                weight, last = self.tree.sample.weight[rows[i]], 0
-                for j in range(n_changes - 1):
-                    piece = changes[j]
-                    add_scaled(&prediction[0], &self.tree.value[piece.node, 0], piece.share, width)
-                    if changes[j + 1].step < piece.step:
-                        now = loss(self.tree.sample, rows[i], &prediction[0]) / unit
-                        rise[0, piece.step] -= weight * (now - last)
-                        rise[1, piece.step] -= weight * (now * now - last * last)
+                last = 0
+                for k in range(self.list_changes(rows[i])):
+                    prediction, step = self.change(k), item_key(self.changes[k])
+                    if step < item_key(self.changes[k + 1]):
+                        now = row_loss(loss, rows[i], prediction) / unit
+                        rise[0, step] += weight[rows[i]] * (now - last)
+                        rise[1, step] += weight[rows[i]] * (now * now - last * last)
                         last = now
-                rise[0, 0] += weight * last
-                rise[1, 0] += weight * last * last
-        return np.cumsum(rise, axis=1)[:, :self.n_steps]
+        return np.cumsum(rise, axis=1)

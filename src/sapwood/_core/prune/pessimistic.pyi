@@ -1,12 +1,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .rows import Routes
+from sapwood._core.model.view import TreeView
+from sapwood._core.model.walk import Walker
 
-class Pessimist:
+class ErrorBasedPruner:
     def __init__(
         self,
-        tree: Routes,
+        walker: Walker,
+        tree: TreeView,
+        labels: NDArray[np.int64],
+        weight: NDArray[np.float64],
+        start: NDArray[np.int64],
         counts: NDArray[np.float64],
         rows: NDArray[np.float64],
         confidence: float,
@@ -15,4 +20,4 @@ class Pessimist:
     ) -> None: ...
     def prune(self) -> None: ...
 
-def find_reachable(tree: Routes) -> NDArray[np.bool_]: ...
+def find_reachable(tree: TreeView) -> NDArray[np.bool_]: ...

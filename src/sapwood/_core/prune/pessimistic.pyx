@@ -2,17 +2,19 @@
 
 cimport cython
 from libc.math cimport INFINITY, NAN, expm1, log, sqrt
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
 import numpy as np
 
+from sapwood._core.grow.branches cimport Branch, Entry
 from sapwood._core.model.cells cimport read_cell
 from sapwood._core.model.node cimport (
     MISSING_SHIFT, MULTIWAY, Node, count_branches, feature_of, kind_of
 )
-from sapwood._core.prune.descent cimport Cursor, Descent, Entry, Visit
-from sapwood._core.prune.rows cimport Routes, Sample, add_scaled, is_leaf
+from sapwood._core.model.view cimport LEARN, TreeView, is_leaf
+from sapwood._core.model.walk cimport Walker
+from sapwood._core.prune.descent cimport Cursor, Descent, make_leaf
 
 
 cdef double SLACK = 0.1  # the smaller tree wins if its estimate is at most this much higher
@@ -20,20 +22,27 @@ cdef double EPSILON = 1e-6
 
 
 @cython.final
-cdef class Pessimist:
-    """Prunes `tree`, given each node's class weights and rows. Raising counts both afresh."""
+cdef class ErrorBasedPruner:
+    """Prunes `tree`, given each node's class weights and rows. Raising counts both afresh, from
+    the walker's rows. `start` is where each output's classes begin, and the last ends."""
 
-    cdef Routes tree
-    cdef Sample sample
+    cdef TreeView tree
     cdef Descent descent
+    cdef const int64_t[:, ::1] labels  # by row and output, numbered over all outputs
+    cdef const int64_t[::1] start
+    cdef const double[::1] row_weight
     cdef double[:, ::1] counts
     cdef double[::1] rows, estimate, trial
-    cdef unsigned char[::1] forks  # whether some row goes down every branch of the node
+    cdef unsigned char[::1] forks  # whether the node is a fork for any of its own rows
     cdef double log_confidence, z
     cdef bint raising
 
-    def __init__(self, Routes tree, counts, rows, double confidence, double z, bint raising):
-        self.tree, self.sample, self.descent = tree, tree.sample, Descent(tree, True)
+    def __init__(
+        self, Walker walker, TreeView tree, labels, weight, start, counts, rows, double confidence,
+        double z, bint raising,
+    ):
+        self.tree, self.descent = tree, Descent(walker, tree, weight, True)
+        self.labels, self.row_weight, self.start = labels, weight, start
         self.counts, self.rows = counts, rows
         self.estimate, self.trial = np.empty(len(rows)), np.empty(counts.shape[1])
         self.forks = np.zeros(len(rows), np.uint8)
@@ -62,13 +71,13 @@ cdef class Pessimist:
             if self.weight(child) > self.weight(largest) - EPSILON:
                 largest = child
         if self.raising:
-            self.forks[node] = self.shares_rows(node)
+            self.forks[node] = self.descent.is_fork[node]
             as_branch = self.estimate[largest] + self.added_errors(node, largest)
             if as_branch != as_branch:
                 as_branch = self.branch_errors(node, largest, as_tree + SLACK + EPSILON)
 
         if as_leaf < min(as_tree, as_branch) + SLACK + EPSILON:
-            self.tree.nodes[node].child = node
+            make_leaf(self.tree, node)
         elif as_branch < as_tree + SLACK + EPSILON and not is_leaf(self.tree, largest):
             self.tree.nodes[node] = self.tree.nodes[largest]
             return True
@@ -78,47 +87,40 @@ cdef class Pessimist:
                 self.aim_missing(node, largest)
         return False
 
-    cdef inline bint shares_rows(self, Py_ssize_t node) noexcept nogil:
-        return self.descent.visits[node].missing < self.descent.visits[node].stop
-
-    cdef double added_errors(self, Py_ssize_t node, Py_ssize_t child) except? -1 nogil:
+    cdef double added_errors(self, uint32_t node, uint32_t child) except? -1 nogil:
         """How much a child's estimate rises with its siblings' rows. Only those go down, and only
-        their leaves change. NaN if they meet a missing value's shares, which then change for other
-        rows."""
-        cdef Visit* visits = self.descent.visits
-        cdef Entry* entries = self.descent.entries
+        their leaves change. NaN if they meet a fork, whose shares then change for other rows."""
+        cdef Branch* rows = self.descent.rows
+        cdef Entry* entries = rows[node].entries
         cdef Cursor at = Cursor(child, child, False)
-        cdef Py_ssize_t i, own = visits[child].start, n_own = visits[child].stop - own
-        cdef Py_ssize_t last = visits[node].stop - 1
         cdef double rise = 0
         if self.forks[node]:
             return NAN
-        for i in range(min(n_own, last + 1 - own - n_own)):  # the child's own entries go last
+        cdef Py_ssize_t i, own = rows[child].entries - entries, last = rows[node].n - 1
+        for i in range(min(rows[child].n, last + 1 - own - rows[child].n)):  # its own go last
             entries[own + i], entries[last - i] = entries[last - i], entries[own + i]
-        visits[child] = visits[node]
-        visits[child].stop -= n_own
+        rows[child].entries, rows[child].n = entries, rows[node].n - rows[child].n
         while True:
-            if visits[at.node].start == visits[at.node].stop:
+            if not rows[at.node].n:
                 at.leaving = True
             elif is_leaf(self.tree, at.node):
                 self.tally(at.node, &self.trial[0])
-                add_scaled(&self.trial[0], &self.counts[at.node, 0], 1, self.trial.shape[0])
+                add_counts(&self.trial[0], &self.counts[at.node, 0], self.trial.shape[0])
                 rise += self.leaf_errors(&self.trial[0]) - self.estimate[at.node]
                 at.leaving = True
             elif self.forks[at.node]:
                 return NAN
             if not self.descent.advance(&at):
                 return rise
-            if not at.leaving and self.shares_rows(visits[at.node].parent):
+            if not at.leaving and self.descent.is_fork[self.descent.parent[at.node]]:
                 return NAN
 
-    cdef double branch_errors(
-        self, Py_ssize_t node, Py_ssize_t child, double limit
-    ) except -1 nogil:
+    cdef double branch_errors(self, uint32_t node, uint32_t child, double limit) except -1 nogil:
         """The estimate for a child given all its parent's rows, or any figure above `limit`."""
+        cdef Branch* rows = self.descent.rows
         cdef Cursor at = Cursor(child, child, False)
         cdef double total = 0
-        self.descent.visits[child] = self.descent.visits[node]
+        rows[child].entries, rows[child].n = rows[node].entries, rows[node].n
         while total <= limit and self.descent.advance(&at):
             if at.leaving and is_leaf(self.tree, at.node):
                 self.tally(at.node, &self.trial[0])
@@ -134,28 +136,26 @@ cdef class Pessimist:
         memset(&self.counts[node, 0], 0, width * sizeof(double))
         self.rows[node] = 0
         for child in range(first, first + count_branches(self.tree.nodes + node)):
-            add_scaled(&self.counts[node, 0], &self.counts[child, 0], 1, width)
+            add_counts(&self.counts[node, 0], &self.counts[child, 0], width)
             self.rows[node] += self.rows[child]
 
     cdef double tally(self, Py_ssize_t node, double* counts) noexcept nogil:
         """Sum the weight of each class at a node, and return the number of rows."""
-        cdef Py_ssize_t i, output, label
+        cdef Py_ssize_t i, output
         cdef Entry entry
-        cdef double weight, rows = 0
+        cdef double rows = 0
         memset(counts, 0, self.counts.shape[1] * sizeof(double))
-        for i in range(self.descent.visits[node].start, self.descent.visits[node].stop):
-            entry = self.descent.entries[i]
-            rows += entry.share
-            weight = entry.share * self.sample.weight[entry.row]
-            for output in range(self.sample.y.shape[1]):
-                label = <Py_ssize_t>self.sample.y[entry.row, output]
-                counts[self.sample.class_start[output] + label] += weight
+        for i in range(self.descent.rows[node].n):
+            entry = self.descent.rows[node].entries[i]
+            rows += entry.weight / self.row_weight[entry.row]
+            for output in range(self.labels.shape[1]):
+                counts[self.labels[entry.row, output]] += entry.weight
         return rows
 
     cdef double weight(self, Py_ssize_t node) noexcept nogil:
         cdef Py_ssize_t j
         cdef double total = 0
-        for j in range(self.sample.class_start[1]):
+        for j in range(self.start[1]):
             total += self.counts[node, j]
         return total
 
@@ -163,14 +163,14 @@ cdef class Pessimist:
         """The estimated errors of a leaf, averaged over the outputs."""
         cdef Py_ssize_t output, j
         cdef double weight, most, total = 0
-        for output in range(self.sample.y.shape[1]):
+        for output in range(self.labels.shape[1]):
             weight = most = 0
-            for j in range(self.sample.class_start[output], self.sample.class_start[output + 1]):
+            for j in range(self.start[output], self.start[output + 1]):
                 weight += counts[j]
                 most = max(most, counts[j])
             if weight > EPSILON:
                 total += self.upper_limit(weight, weight - most)
-        return total / self.sample.y.shape[1]
+        return total / self.labels.shape[1]
 
     cdef double upper_limit(self, double n, double errors) noexcept nogil:
         """The upper confidence limit on the errors in n rows: exact for none, Wilson's from one."""
@@ -184,10 +184,9 @@ cdef class Pessimist:
         return errors * limit - (1 - errors) * n * expm1(self.log_confidence / n)
 
     cdef void aim_missing(self, Py_ssize_t node, Py_ssize_t largest) noexcept nogil:
-        """Point the missing value branch at the heaviest child, unless training rows with missing
-        values took it."""
+        """Send missing values to the heaviest child, unless training rows taught their way."""
         cdef Node* packed = self.tree.nodes + node
-        cdef const Visit* visit = self.descent.visits + node
+        cdef Branch rows = self.descent.rows[node]
         cdef bint multiway = kind_of(packed) == MULTIWAY
         cdef uint32_t now = (
             packed.rule.pair.second if multiway else (packed.test >> MISSING_SHIFT) & 1
@@ -196,9 +195,9 @@ cdef class Pessimist:
         cdef double x
         if self.weight(packed.child + now) > self.weight(largest) - EPSILON:
             return
-        if not self.tree.spreads:
-            for i in range(visit.start, visit.stop):
-                x = read_cell(&self.sample.cells, self.descent.entries[i].row, feature_of(packed))
+        if self.tree.missing == LEARN:
+            for i in range(rows.n):
+                x = read_cell(&self.descent.walker.cells, rows.entries[i].row, feature_of(packed))
                 if x != x:
                     return
         if multiway:
@@ -207,9 +206,15 @@ cdef class Pessimist:
             packed.test ^= 1 << MISSING_SHIFT
 
 
-def find_reachable(Routes tree):
+cdef inline void add_counts(double* total, const double* counts, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(n):
+        total[j] += counts[j]
+
+
+def find_reachable(TreeView tree):
     """Which nodes still hang from the root."""
-    cdef unsigned char[::1] reached = np.zeros(tree.weight.shape[0], np.uint8)
+    cdef unsigned char[::1] reached = np.zeros(tree.n_nodes, np.uint8)
     cdef Py_ssize_t node
     reached[0] = True
     with nogil:

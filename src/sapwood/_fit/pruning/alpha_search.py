@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
-from sapwood._core.prune.alphas import Sweep
-from sapwood._core.prune.rows import Sample
+from sapwood._core.model.cells import MatrixView
+from sapwood._core.model.walk import Walker
+from sapwood._core.prune.alphas import TreeSequence
 from sapwood._core.util.stop import Stop
 from sapwood._data.folds import deal_folds
 from sapwood._data.rows import Rows
@@ -21,8 +21,8 @@ from sapwood._model.nodes import Nodes, expand
 from sapwood._util.arrays import Floats, Ints
 from sapwood._util.threads import even_slices, map_threads
 
+from .context import pruning_loss
 from .impurity import TIE, collapse_alphas, collapse_steps, pruning_path
-from .routes import make_routes, make_sample
 
 GRID_SIZE = 16
 #: The out-of-bag search holds a prediction per row and alpha. Past this many numbers (128 MB) it
@@ -49,17 +49,17 @@ def choose_alpha_cv(
     alphas, _ = pruning_path(nodes)
     trials = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
     weight = rows.weight / rows.weight.max()
-    sample = make_sample(replace(rows, weight=weight), target)
+    matrix, loss = MatrixView(rows.matrix), pruning_loss(rows, target)
     fold = deal_folds(rows, target, random_state)
     # Squared errors are squared again for their spread, which only a loss near 1 always survives.
-    at_root = sample.losses(np.tile(nodes.value[0], (len(weight), 1, 1)))[:, 0]
+    at_root = loss.of(np.tile(nodes.value[0], (len(weight), 1, 1)))[:, 0]
     unit = float(np.ldexp(1.0, np.frexp(np.average(at_root, weights=weight))[1]))
 
     def score(number: int, stop: Stop) -> Floats:
         tree = grow(np.flatnonzero((fold >= 0) & (fold != number)), stop)
-        routes = make_routes(tree, missing, sample, stop)
-        sweep = Sweep(routes, collapse_steps(tree, trials), len(trials))
-        return sweep.sum_losses(np.flatnonzero(fold == number), unit)
+        steps = _leaf_steps(tree, trials)
+        sequence = TreeSequence(Walker(matrix, stop), tree.view(missing), steps, len(trials))
+        return sequence.sum_losses(np.flatnonzero(fold == number), loss, weight, unit)
 
     if fold.max() == 0:  # a single row
         mean = error = np.full(1, np.nan)
@@ -76,6 +76,13 @@ def choose_alpha_cv(
     n_leaves = (nodes.is_leaf.sum() - np.cumsum(lost)[: len(alphas)]).astype(np.int64)
     curve = Bunch(alphas=alphas, mean_loss=mean, std_error=error, n_leaves=n_leaves)
     return float(alphas[chosen]), curve
+
+
+def _leaf_steps(nodes: Nodes, alphas: Floats) -> Ints:
+    """The first of the alphas at which each node is a leaf, or their number if it never is."""
+    steps = collapse_steps(nodes, alphas)
+    steps[1:][steps[1:] == steps[nodes.parent[1:]]] = len(alphas)
+    return steps
 
 
 def _last_within(losses: Floats, margin: float) -> int:
@@ -98,38 +105,38 @@ def choose_alpha_oob(
         scored = np.sort(np.random.default_rng(0).choice(scored, limit, replace=False))
     if len(scored) < len(rows.weight):
         rows = rows.take(scored)
-    sample = make_sample(rows, model.target)
+    matrix = MatrixView(rows.matrix)
     totals = np.zeros((len(scored), len(alphas), model.target.width))
     n_trees = np.zeros(len(scored))
 
     def prepare(number: int, _: Stop) -> _Member:
         nodes = expand(model.trees[number], model.target)
-        return nodes, collapse_steps(nodes, alphas), np.flatnonzero(draw(number)[scored] == 0)
+        return nodes, _leaf_steps(nodes, alphas), np.flatnonzero(draw(number)[scored] == 0)
 
     for start in range(0, len(model.trees), n_threads):
         batch = map_threads(prepare, range(len(model.trees))[start : start + n_threads], n_threads)
-        add = partial(_add_predictions, batch, model.missing, sample, totals)
+        add = partial(_add_predictions, batch, model.missing, matrix, totals)
         map_threads(add, even_slices(len(scored), n_threads), n_threads)
         for _, _, out_of_bag in batch:
             n_trees[out_of_bag] += 1
     if not n_trees.any():
         return 0.0
     totals /= np.maximum(n_trees, 1)[:, None, None]
-    losses = sample.losses(totals) * (rows.weight * (n_trees > 0))[:, None]
+    losses = pruning_loss(rows, model.target).of(totals) * (rows.weight * (n_trees > 0))[:, None]
     return float(alphas[_last_within(losses.sum(axis=0), 0.0)])
 
 
-#: A tree, the step at which each of its nodes collapses, and its out-of-bag rows.
+#: A tree, the step at which each of its nodes is a leaf, and its out-of-bag rows.
 _Member = tuple[Nodes, Ints, Ints]
 
 
 def _add_predictions(
-    batch: list[_Member], missing: str, sample: Sample, totals: Floats, part: slice, stop: Stop
+    batch: list[_Member], missing: str, matrix: MatrixView, totals: Floats, part: slice, stop: Stop
 ) -> None:
     for nodes, steps, out_of_bag in batch:
         first, last = np.searchsorted(out_of_bag, [part.start, part.stop])
-        sweep = Sweep(make_routes(nodes, missing, sample, stop), steps, totals.shape[1])
-        sweep.add_predictions(out_of_bag[first:last], totals)
+        sequence = TreeSequence(Walker(matrix, stop), nodes.view(missing), steps, totals.shape[1])
+        sequence.add_predictions(out_of_bag[first:last], totals)
 
 
 def alpha_grid(model: Model) -> Floats:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import ndtri
 
-from sapwood._core.prune.pessimistic import Pessimist, find_reachable
-from sapwood._core.util.stop import Stop
+from sapwood._core.prune.pessimistic import ErrorBasedPruner, find_reachable
 from sapwood._data.rows import Rows
 from sapwood._data.targets import Target
 from sapwood._model.nodes import Nodes, class_impurity
+from sapwood._util.arrays import Ints
 
-from .routes import class_starts, leaves_of, make_routes, make_sample
+from .context import Context, leaves_of, require_known_classes
+
+
+def _class_starts(target: Target) -> Ints:
+    """Where each output's classes start in a value, then where the last ends."""
+    return np.cumsum([0, *map(len, target.classes)], dtype=np.int64)
 
 
 def _row_weight(nodes: Nodes) -> float:
@@ -27,44 +30,39 @@ def _row_weight(nodes: Nodes) -> float:
 
 def collapse(nodes: Nodes, target: Target) -> Nodes:
     """Make a leaf of each subtree that saves no training errors."""
-    starts = class_starts(target)[:-1]
+    starts = _class_starts(target)[:-1]
     errors = nodes.weight * (1 - np.maximum.reduceat(nodes.value, starts, axis=1).mean(axis=1))
     return nodes.cut(
         nodes.subtree_sums(errors * nodes.is_leaf) >= errors - 1e-3 * _row_weight(nodes)
     )
 
 
-def pessimistic(
-    nodes: Nodes,
-    target: Target,
-    missing: str,
-    training: Rows | None,
-    confidence: float,
-    raising: bool,
-    stop: Stop | None = None,
-) -> Nodes:
+def pessimistic(nodes: Nodes, context: Context, confidence: float, subtree_raising: bool) -> Nodes:
     """Prune by an upper confidence limit on each leaf's training errors.
 
-    With `raising`, a node's largest branch may take its place, and all statistics are counted
-    afresh from `training`. A tree with monotonic bounds is never raised, as that would break them.
+    With `subtree_raising`, a node's largest branch may take its place, and all statistics are
+    counted afresh from the rows. A tree with monotonic bounds is never raised: it would break them.
     """
-    raising = raising and nodes.additive
-    unit = _row_weight(nodes)
+    raising, target, unit = subtree_raising and nodes.additive, context.target, _row_weight(nodes)
+    training = Rows(np.empty((0, 0)), np.empty((0, target.n_outputs), np.int32), np.empty(0))
     if raising:
-        assert training is not None
-        known = (training.y >= 0).all(axis=1)
-        training = replace(training, weight=training.weight * known / unit)
-    else:
-        training = Rows(np.empty((0, 0)), np.empty((0, target.n_outputs)), np.empty(0))
-    routes = make_routes(nodes, missing, make_sample(training, target), stop)
+        assert context.rows is not None
+        training = context.rows
+        require_known_classes(training, target)
+    start, view = _class_starts(target), nodes.view(context.missing)
+    labels = np.ascontiguousarray(training.y + start[:-1], np.int64)
+    weight = training.weight * (training.y >= 0).all(axis=1) / unit
     counts, rows = nodes.value * (nodes.weight / unit)[:, None], nodes.rows.copy()
-    Pessimist(routes, counts, rows, confidence, float(ndtri(1 - confidence)), raising).prune()
+    walker, z = context.walker(training), float(ndtri(1 - confidence))
+    ErrorBasedPruner(
+        walker, view, labels, weight, start, counts, rows, confidence, z, raising
+    ).prune()
     if not raising:
-        return nodes.cut(leaves_of(routes))
+        return nodes.cut(leaves_of(view))
 
-    kept = find_reachable(routes)
-    packed, counts = routes.packed[kept], counts[kept]
-    child = np.where(leaves_of(routes)[kept], -1, (np.cumsum(kept) - 1)[packed["child"]])
+    kept = find_reachable(view)
+    packed, counts = view.tree.nodes[kept], counts[kept]
+    child = np.where(leaves_of(view)[kept], -1, (np.cumsum(kept) - 1)[packed["child"]])
     weight = counts.sum(axis=1) / target.n_outputs
     value = np.divide(counts, weight[:, None], out=counts, where=weight[:, None] > 0)
     rule, test, impurity = packed["rule"].copy(), packed["test"].copy(), np.empty(len(packed))

@@ -8,6 +8,8 @@ from sapwood._core.prune.alphas import find_alphas
 from sapwood._model.nodes import Nodes
 from sapwood._util.arrays import Floats, Ints
 
+from .context import Context
+
 #: Figures that differ by less than this share of their size are equal.
 TIE = 1e-10
 
@@ -50,7 +52,7 @@ def pruning_path(nodes: Nodes) -> tuple[Floats, Floats]:
     return alphas[last_of_tie], impurities[last_of_tie]
 
 
-def merge_leaves(nodes: Nodes, threshold: float) -> Nodes:
-    """Join sibling leaves, again and again, while their impurity rises by under `threshold`."""
-    holds = np.maximum(split_gains(nodes), 0) >= threshold * (1 - TIE) * nodes.weight
+def merge_leaves(nodes: Nodes, context: Context, merge_threshold: float) -> Nodes:
+    """Join sibling leaves, again and again, while their impurity rises by under the threshold."""
+    holds = np.maximum(split_gains(nodes), 0) >= merge_threshold * (1 - TIE) * nodes.weight
     return nodes.cut(nodes.subtree_sums(holds & ~nodes.is_leaf) == 0)

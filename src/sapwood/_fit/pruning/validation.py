@@ -1,35 +1,34 @@
 """Pruning by the loss on rows that the tree was not grown on.
 
-The loss is the weight of the rows given a wrong class, or the squared error (the absolute error,
-for a tree grown by it). A row with missing values is scored on its whole prediction, summed over
-the branches by their training weights. That is how "fractional" predicts; "blend" is scored so too.
-Nodes are taken depth first in branch order, which matters only for such rows.
+A row with missing values is scored on its whole prediction, and "blend" as "fractional". Nodes are
+taken depth first in branch order, which matters only for such rows.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+import numpy as np
+
 from sapwood._core.prune.validation import reduce_error, stop_early
-from sapwood._core.util.stop import Stop
-from sapwood._data.rows import Rows
-from sapwood._data.targets import Target
 from sapwood._model.nodes import Nodes
 
-from .routes import leaves_of, make_routes, make_sample
+from .context import Context, leaves_of, pruning_loss
 
 
-def pre_prune(
-    nodes: Nodes, target: Target, missing: str, validation: Rows, stop: Stop | None = None
-) -> Nodes:
+def pre_prune(nodes: Nodes, context: Context) -> Nodes:
     """From the root down, keep a split only if it strictly lowers the loss by itself."""
-    routes = make_routes(nodes, missing, make_sample(validation, target), stop)
-    stop_early(routes)
-    return nodes.cut(leaves_of(routes))
+    return _cut_by(stop_early, nodes, context)
 
 
-def reduced_error(
-    nodes: Nodes, target: Target, missing: str, validation: Rows, stop: Stop | None = None
-) -> Nodes:
+def reduced_error(nodes: Nodes, context: Context) -> Nodes:
     """From the leaves up, make a node a leaf if that strictly lowers the loss."""
-    routes = make_routes(nodes, missing, make_sample(validation, target), stop)
-    reduce_error(routes)
-    return nodes.cut(leaves_of(routes))
+    return _cut_by(reduce_error, nodes, context)
+
+
+def _cut_by(rule: Callable[..., None], nodes: Nodes, context: Context) -> Nodes:
+    rows, view = context.rows, nodes.view(context.missing)
+    assert rows is not None
+    weight = np.ascontiguousarray(rows.weight)
+    rule(context.walker(rows), view, pruning_loss(rows, context.target), weight)
+    return nodes.cut(leaves_of(view))

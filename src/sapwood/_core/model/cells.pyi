@@ -1,0 +1,4 @@
+from typing import Any
+
+class MatrixView:
+    def __init__(self, matrix: Any) -> None: ...
