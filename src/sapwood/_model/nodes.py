@@ -126,10 +126,10 @@ class Nodes:
 
     def pack(self, leaf_rule: NDArray[np.integer]) -> NDArray[np.void]:
         """The nodes as the core reads them, given the rule of each leaf."""
-        packed, leaves = np.empty(len(self), NODE), np.flatnonzero(self.is_leaf)
-        packed["rule"], packed["test"], packed["child"] = self.rule, self.test, self.first_child
-        packed["rule"][leaves], packed["test"][leaves] = leaf_rule, 0
-        packed["child"][leaves] = leaves
+        packed, rule = np.empty(len(self), NODE), self.rule.copy()
+        rule[np.flatnonzero(self.is_leaf)] = leaf_rule
+        packed["rule"], packed["test"] = rule, self.test * ~self.is_leaf
+        packed["child"] = np.where(self.is_leaf, np.arange(len(self)), self.first_child)
         return packed
 
     def view(self, missing: str) -> TreeView:

@@ -16,9 +16,10 @@ cdef class Descent:
     cdef Walker walker
     cdef TreeView tree
     cdef bint afresh
-    cdef Entry[::1] entries, spare
+    cdef Entry* entries
+    cdef Entry* spare
     cdef int32_t[::1] taken  # by entry: its branch
-    cdef Py_ssize_t n_nodes
+    cdef Py_ssize_t end_of_copies  # no node from this one on owns its entries
     # By node.
     cdef Branch* rows
     cdef uint32_t[::1] parent

@@ -5,19 +5,19 @@ Memory follows one path, and on leaving a node its entries are all still there, 
 
 cimport cython
 from libc.stdint cimport int32_t, uint32_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 
 import numpy as np
 
-from sapwood._core.grow.branches cimport Branch, distribute, gather, release
+from sapwood._core.grow.branches cimport Branch, Entry, distribute, gather, release
 from sapwood._core.model.cells cimport Cells, read_cell
 from sapwood._core.model.missing cimport takes_every_branch
-from sapwood._core.model.node cimport EVERY_BRANCH, Node, branch_of, count_branches, feature_of
-from sapwood._core.model.view cimport TreeView, is_leaf
+from sapwood._core.model.node cimport (
+    EVERY_BRANCH, THRESHOLD, Node, choose_branch, count_branches, feature_of, kind_of
+)
+from sapwood._core.model.view cimport LEARN, TreeView, is_leaf
 from sapwood._core.model.walk cimport Walker
 from sapwood._core.util.stop cimport spend
-
-ENTRY = np.dtype([("row", np.uint32), ("label", np.uint32), ("weight", np.float64)])
 
 
 @cython.final
@@ -25,26 +25,29 @@ cdef class Descent:
     """Takes the walker's rows that have weight. With `afresh`, a row at a fork is shared out as in
     growth, by the rows at hand, and not by the tree's weights."""
 
-    def __cinit__(self, Walker walker, TreeView tree, weight, bint afresh):
+    def __cinit__(self, Walker walker, TreeView tree, const double[::1] weight, bint afresh):
+        cdef Py_ssize_t row, n = 0, room = weight.shape[0] + 1
         self.walker, self.tree, self.afresh = walker, tree, afresh
-        rows = np.flatnonzero(weight)
-        entries = np.zeros(len(rows) + 1, ENTRY)  # one more, so that there is a first
-        entries["row"][:len(rows)], entries["weight"][:len(rows)] = rows, weight[rows]
-        self.entries, self.spare = entries, np.empty_like(entries)
-        self.taken = np.empty(len(entries), np.int32)
+        self.taken = np.empty(room, np.int32)
         self.parent = np.zeros(tree.n_nodes, np.uint32)
         self.is_fork = np.zeros(tree.n_nodes, np.uint8)
-        self.n_nodes, self.rows = tree.n_nodes, <Branch*>calloc(tree.n_nodes, sizeof(Branch))
-        if self.rows == NULL:
+        self.rows = <Branch*>calloc(tree.n_nodes, sizeof(Branch))
+        self.entries = <Entry*>malloc(2 * room * sizeof(Entry))
+        if self.rows == NULL or self.entries == NULL:
             raise MemoryError
-        self.rows[0].entries, self.rows[0].n = &self.entries[0], len(rows)
-        tree.weigh()
+        for row in range(weight.shape[0]):
+            self.entries[n] = Entry(row, 0, weight[row])
+            n += weight[row] > 0
+        self.rows[0].entries, self.rows[0].n, self.spare = self.entries, n, self.entries + room
+        if tree.missing != LEARN:
+            tree.weigh()  # before a rule reshapes it
 
     def __dealloc__(self):
         cdef Py_ssize_t node
-        for node in range(self.n_nodes if self.rows else 0):
+        for node in range(self.end_of_copies):
             release(self.rows + node)
         free(self.rows)
+        free(self.entries)
 
     cdef bint advance(self, Cursor* at) except -1 nogil:
         """Move on to the next entering or leaving of a node. False once the root has been left."""
@@ -66,25 +69,38 @@ cdef class Descent:
 
     cdef int divide(self, uint32_t node) except -1 nogil:
         cdef Branch rows = self.rows[node]
-        cdef Cells cells = self.walker.cells
-        cdef Node test = self.tree.nodes[node]
-        cdef const uint32_t* categories = self.tree.categories
+        cdef const Node* test = self.tree.nodes + node
         cdef uint32_t child, first = test.child
-        cdef Py_ssize_t i, n_missing = 0, n_branches = count_branches(&test)
+        cdef Py_ssize_t n_missing, n_branches = count_branches(test)
         cdef int32_t* taken = &self.taken[0]
-        cdef int32_t every
-        cdef double x
-        for i in range(rows.n):  # `branch_taken`, without a jump
-            x = read_cell(&cells, rows.entries[i].row, feature_of(&test))
-            taken[i], every = branch_of(&test, categories, x), takes_every_branch(self.tree, x)
-            taken[i] += every * (EVERY_BRANCH - taken[i])
-            n_missing += every
+        if kind_of(test) == THRESHOLD and not self.walker.cells.row_start:
+            n_missing = find_branches(self.tree, test[0], self.walker.cells, rows, taken, False)
+        else:
+            n_missing = find_branches(self.tree, test[0], self.walker.cells, rows, taken, True)
         for child in range(first, first + n_branches):
             release(self.rows + child)  # an earlier tour may have ended halfway
             self.parent[child] = node
         self.is_fork[node] = n_missing > 0
+        if n_missing:
+            self.end_of_copies = max(self.end_of_copies, first + n_branches)
+        cdef bint by_tree = n_missing and (n_missing == rows.n or not self.afresh)
         distribute(
-            rows.entries, rows.n, taken, &self.spare[0], self.rows + first, n_branches,
-            n_missing > 0, NULL if self.afresh and n_missing < rows.n else self.tree.weight + first,
+            rows.entries, rows.n, taken, self.spare, self.rows + first, n_branches,
+            n_missing > 0, self.tree.weight + first if by_tree else NULL,
         )
         return spend(&self.walker.watch, rows.n + n_branches * (1 + n_missing))
+
+
+cdef inline Py_ssize_t find_branches(
+    TreeView tree, Node test, Cells cells, Branch rows, int32_t* taken, bint with_categories
+) noexcept nogil:
+    """`branch_taken` for each entry, without a jump. Return how many take every branch."""
+    cdef Py_ssize_t i, n_missing = 0
+    cdef int32_t branch, every
+    cdef double x
+    for i in range(rows.n):
+        x = read_cell(&cells, rows.entries[i].row, feature_of(&test))
+        branch = choose_branch(&test, tree.categories, x, with_categories, True)
+        every = takes_every_branch(tree, x)
+        taken[i], n_missing = branch + every * (EVERY_BRANCH - branch), n_missing + every
+    return n_missing
