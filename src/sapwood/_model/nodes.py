@@ -34,8 +34,7 @@ class Nodes:
     """Arrays with an item per node. Node 0 is the root; siblings are adjacent, after their parent.
 
     A THRESHOLD test sends `x <= threshold` down branch 0; an infinite threshold parts missing
-    values from values. CATEGORY_BITS and CATEGORY_LIST send `listed_categories` down branch 0 and
-    other categories down branch 1. MULTIWAY sends category i down branch i.
+    values from values. `branch_categories` reads the other kinds of test.
     """
 
     #: The packed test of each inner node; the properties below read it.
@@ -107,6 +106,16 @@ class Nodes:
             return [category for category in range(64) if rule >> category & 1]
         assert self.kind[node] == CATEGORY_LIST
         return list(map(int, self.categories[rule & 0xFFFFFFFF :][: rule >> 32]))
+
+    def branch_categories(self, node: int) -> list[list[int] | None]:
+        """The category codes that take each branch of a categorical test.
+
+        None, which can only come last, stands for all the other categories. Any kind of test may
+        end in it, so do not take a branch's number for its category.
+        """
+        if self.kind[node] == MULTIWAY:
+            return [[category] for category in range(self.n_children[node])]
+        return [self.listed_categories(node), None]
 
     def subtree_sums(self, values: NDArray[np.generic]) -> Floats:
         """For each node, the sum of `values` over it and its descendants."""

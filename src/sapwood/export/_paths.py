@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from sapwood._model.model import MULTIWAY, THRESHOLD, Model
+from sapwood._model.model import THRESHOLD, Model
 from sapwood._model.nodes import Nodes
 
 
@@ -76,12 +76,11 @@ def _tests(nodes: Nodes, node: int, known: Condition, missing_branch: int) -> li
             Condition(known.feature, high=cut, missing=missing_branch == 0),
             Condition(known.feature, low=cut, missing=missing_branch == 1),
         ]
-    if kind == MULTIWAY:
-        parts = [frozenset([category]) for category in range(nodes.n_children[node])]
-    else:
-        below = (category for category in known.categories if category <= cut)
-        first = set(below if kind == THRESHOLD else nodes.listed_categories(node))
-        parts = [known.categories & first, known.categories - first]
+    below = [category for category in known.categories if kind == THRESHOLD and category <= cut]
+    branches = [below, None] if kind == THRESHOLD else nodes.branch_categories(node)
+    parts = [frozenset(codes) for codes in branches if codes is not None]
+    if branches[-1] is None:
+        parts = [known.categories & part for part in parts] + [known.categories.difference(*parts)]
     return [
         Condition(known.feature, part, missing=missing_branch == i) for i, part in enumerate(parts)
     ]
