@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from sapwood._core._splitter import SCAN_BUILDS, use_scan_build
+from sapwood._core.split import scan_builds
 from sapwood._fit import settings
 
 from oracles.naive_splits import Oracle
-from oracles.random_tables import CRITERIA, random_limits, random_table, seeded, tree_bytes
+from oracles.random_tables import CRITERIA, Table, random_limits, random_table, seeded, tree_bytes
 
 STRATEGIES = {
     "default": {},
@@ -112,15 +112,24 @@ def test_trees_of_a_forest_are_exact_on_the_rows_that_they_drew(criterion):
 
 @pytest.mark.parametrize("kind", ["RandomForest", "ExtraTrees"])
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
-def test_every_build_of_the_scan_grows_the_same_bits(criterion, kind):
-    try:
-        for rng in seeded(5):
-            table = random_table(rng, criterion, 1200, 11, [4, 30], missing_share=0.1)
-            parameters = random_limits(rng) | {"max_features": int(rng.integers(1, 14))}
-            models = []
-            for build in SCAN_BUILDS:
-                use_scan_build(build)
-                models.append(tree_bytes(table.fit(kind, n_estimators=2, **parameters)))
-            assert all(model == models[0] for model in models)
-    finally:
-        use_scan_build(SCAN_BUILDS[-1])
+def test_every_build_of_the_scan_grows_the_same_bits(criterion, kind, monkeypatch):
+    for rng in seeded(5):
+        table = random_table(rng, criterion, 1200, 11, [4, 30], missing_share=0.1)
+        parameters = random_limits(rng) | {"max_features": int(rng.integers(1, 14))}
+        models = []
+        for build in scan_builds.BUILDS:
+            monkeypatch.setattr(scan_builds, "CHOSEN", build)
+            assert scan_builds.table_scan().__module__.endswith(build)
+            models.append(tree_bytes(table.fit(kind, n_estimators=2, **parameters)))
+        assert all(model == models[0] for model in models)
+
+
+@pytest.mark.parametrize("limits", [{}, {"min_samples_leaf": 2}])
+@pytest.mark.parametrize("n_classes", [63, 64, 65, 128])
+def test_many_classes_fill_the_largest_table(n_classes, limits):
+    """Each key has a slot, as many as fit. A build with bounds checks sees any that does not."""
+    rng = np.random.default_rng(0)
+    n_keys = 16384 // (n_classes + bool(limits))
+    X = rng.integers(n_keys, size=(4000, 2)) * 1.0
+    table = Table(X, rng.integers(n_classes, size=4000), np.ones(4000), [], "gini")
+    assert check_exact(table, max_depth=1, **limits) == 1

@@ -1,244 +1,309 @@
-"""The best split of one node: draw features, search each in the way that suits it, and choose.
+"""The best split of one node. _search.pxd has the glossary.
 
-_search.pxd has the glossary. A numeric feature goes to the table scan (_scan.pxi) or to the sorted
-sweep (_sweep.pyx), and a categorical one to _categories.pyx.
+`SortedSweep` is the textbook search of a numeric feature: sort the entries, move them to the left
+one by one, and score each cut between two values. It serves every criterion and constraint.
+
+`Splitter` draws the features, searches each, and keeps the best. Where it can, it hands numeric
+features to the table scan (split/scan.pxi), which finds the same cuts sooner. Categorical ones go
+to split/categories.pyx.
 """
 
 cimport cython
-from libc.math cimport INFINITY, log
-from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+from libc.math cimport INFINITY, fabs, log
+from libc.stdint cimport uint32_t, uint64_t
 
-import os
-from importlib import import_module
-from importlib.util import find_spec
+import numpy as np
 
-from sapwood._core._criterion cimport MEDIANS, rounding
+from sapwood._core._criterion cimport LOGS, MEDIANS, rounding
 from sapwood._core._search cimport (
-    AMOUNTS, MULTIWAY_SHAPE, WEIGHT, Field, KeyColumn, Search, Split, Terms, key_at, packed_column
+    LAST_KEY, MISSING_KEY, WEIGHT, Field, KeyColumn, Problem, Settings, Split, key_at, no_split,
+    packed_column
 )
-from sapwood._core.split.categories cimport keep_listed, prepare_categories, search_categories
-from sapwood._core.split.kernels cimport LANES, Kernels
-from sapwood._core.split.medians cimport prepare_medians
-from sapwood._core.split.sparse cimport list_sparse_features, prepare_sparse
-from sapwood._core.split.sums cimport beats, log_term, no_split
-from sapwood._core.split.sweep cimport search_sorted
-from sapwood._core.util.arena cimport Arena
+from sapwood._core.model.node cimport EVERY_BRANCH
+from sapwood._core.split.categories cimport CategorySearch
+from sapwood._core.split.gain_ratio cimport GainRatio
+from sapwood._core.split.items cimport Items, add_item
+from sapwood._core.split.medians cimport Medians
+from sapwood._core.split.scanner cimport LANES, Lane, can_scan
+from sapwood._core.split.sparse cimport SparseNode
+from sapwood._core.split.sums cimport (
+    NodeSums, add_sums, beats, can_cut, cut_score, may_gain_in_entropy, score_of, set_sums
+)
+from sapwood._core.util.arrays cimport span
 from sapwood._core.util.random cimport draw_next, random_bits
-from sapwood._core.util.stop cimport Stop
-from sapwood._core.util.vector cimport vector_level
+from sapwood._core.util.sort cimport item_key, make_item, sort_items
+from sapwood._core.util.stop cimport Stop, spend, start_watch
 
 
-cdef enum:
-    WORK_BETWEEN_CHECKS = 1 << 21  # in visits to an entry: some milliseconds
+@cython.final
+cdef class SortedSweep:
+    def __cinit__(self, NodeSums node, SparseNode sparse, Medians medians):
+        self.node, self.items, self.medians = node, Items(node, sparse), medians
+        self.left, self.known = np.empty((2, node.problem.max_sums))
+        self.parts_missing = True
 
-# The builds of the table scan that this processor runs, the fastest last.
-SCAN_BUILDS = [
-    name for name in ["scan", "scan_avx2", "scan_avx512"][:1 + vector_level()]
-    if find_spec(f"sapwood._core.split.{name}")
-]
-cdef Kernels chosen_kernels
+    cdef bint search(self, Split* best) noexcept nogil:
+        """Fill in `best`, a no_split, with its feature's best cut. Return whether it varies."""
+        if not self.items.load(best.feature):
+            return False
+        cdef Py_ssize_t i, n_missing = 0, n = self.items.n
+        cdef bint tries_left = True, tries_right = True  # as the branch of missing values
+        cdef int drawn
+        if self.node.settings.random_cuts:
+            drawn = self.items.cut_at_random(best)
+            tries_left, tries_right, self.parts_missing = drawn == 0, drawn != 0, drawn < 0
+        if not self.items.is_sorted:
+            sort_items(span(self.items.item, 0, n), n, span(self.items.spare, 0, n))
+        if self.node.problem.fields[best.feature].has_missing:
+            while item_key(self.items.item[n_missing]) == MISSING_KEY:
+                n_missing += 1
+        if self.node.settings.fractional or not n_missing:
+            self.sweep_known(n_missing, best)
+            return True
+
+        # Sweep once with the missing values after all others, and once with them before.
+        cdef const double* total = &self.node.total[0]
+        cdef Split other = best[0]
+        if tries_right:
+            for i in range(n_missing):
+                self.items.item[n + i] = make_item(LAST_KEY, <uint32_t>self.items.item[i])
+            best.missing_branch = 1
+            set_sums(self.node, &self.left[0], NULL)
+            self.sweep(n_missing, n + n_missing, total, self.node.problem.min_size, best)
+        if tries_left:
+            other.missing_branch, other.order = 0, other.order + 1
+            set_sums(self.node, &self.left[0], NULL)
+            self.sweep(0, n, total, self.node.problem.min_size, &other)
+            if beats(self.node, &other, best):
+                best[0] = other
+        return True
+
+    cdef void sweep_known(self, Py_ssize_t n_missing, Split* best) noexcept nogil:
+        """Judge the cuts by the known values alone. Any others will take every branch."""
+        cdef double* left = &self.left[0]
+        cdef double* known = &self.known[0]
+        cdef double per_class, min_size = self.node.problem.min_size
+        cdef Py_ssize_t i
+        set_sums(self.node, left, NULL)
+        for i in range(n_missing):
+            add_item(self.items, left, self.items.item[i])
+            best.missing_branch = EVERY_BRANCH
+        set_sums(self.node, known, &self.node.total[0])
+        add_sums(self.node, known, left, -1)
+        if self.node.settings.mdl_correction:  # C4.5 keeps a cut off the extremes
+            per_class = 0.1 * known[<int>WEIGHT] / self.node.settings.n_classes
+            min_size = max(min_size, min(25.0, per_class) - 1e-6)
+        set_sums(self.node, left, NULL)
+        self.sweep(n_missing, self.items.n, known, min_size, best)
+
+    cdef void sweep(
+        self, Py_ssize_t start, Py_ssize_t end, const double* whole, double min_size, Split* best
+    ) noexcept nogil:
+        """Add some sorted items to `left` one by one, and keep in `best` any better cut between
+        them. `whole` has the sums of both sides."""
+        cdef const Settings* settings = &self.node.settings
+        cdef Py_ssize_t i, n = end - start
+        cdef const uint64_t* items = span(self.items.item, start, n)
+        cdef double* left = span(self.left, 0, self.node.n_sums)
+        cdef bint by_medians = settings.formula == MEDIANS
+        cdef bint bounded = settings.formula == LOGS and settings.n_classes
+        cdef double gain, a, b, unsplit = self.node.score
+        cdef uint32_t key, next_key
+        bounded &= settings.n_outputs == 1
+        if whole != &self.node.total[0]:
+            unsplit = score_of(self.node, whole, NULL)
+        if by_medians:
+            self.medians.cost_prefixes(items, n)
+        if self.node.problem.is_monotone:
+            best.direction = self.node.problem.monotone[best.feature]
+
+        for i in range(1, n):  # the cut with i items on its left
+            add_item(self.items, left, items[i - 1])
+            key, next_key = item_key(items[i - 1]), item_key(items[i])
+            if key == next_key or not can_cut(self.node, left, whole, min_size):
+                continue
+            if not self.parts_missing and is_beside_missing(self.node, best.feature, key, next_key):
+                continue
+            best.n_cuts += 1
+            if by_medians:
+                gain = self.medians.left_cost[n] - self.medians.left_cost[i]
+                gain -= self.medians.right_cost[n - i]
+            elif bounded and not may_gain_in_entropy(self.node, left, whole, best.merit):
+                continue
+            else:
+                gain = cut_score(self.node, left, whole) - unsplit
+            if gain <= best.merit + self.node.tolerance:
+                continue
+            if best.direction:
+                if by_medians:
+                    a, b = self.medians.left_median[i], self.medians.right_median[n - i]
+                else:
+                    a, b = branch_value(self.node, left, NULL), branch_value(self.node, whole, left)
+                if not keeps_order(self.node, best.direction, a, b):
+                    continue
+                best.middle = min(max(a / 2 + b / 2, self.node.lower), self.node.upper)
+            best.gain = best.merit = gain
+            best.key, best.weight, best.left_weight = key, whole[<int>WEIGHT], left[<int>WEIGHT]
 
 
-def use_scan_build(name):
-    global chosen_kernels
-    chosen_kernels = (<Kernels*><uintptr_t>import_module(f"sapwood._core.split.{name}").KERNELS)[0]
+cdef inline bint is_beside_missing(
+    NodeSums node, uint32_t feature, uint32_t key, uint32_t next_key
+) noexcept nogil:
+    return next_key == LAST_KEY or (key == MISSING_KEY and node.problem.fields[feature].has_missing)
 
 
-use_scan_build(SCAN_BUILDS[0 if os.environ.get("SAPWOOD_PORTABLE") else len(SCAN_BUILDS) - 1])
+cdef inline double branch_value(
+    NodeSums node, const double* sums, const double* less
+) noexcept nogil:
+    """What a monotonic constraint orders: the mean, or the share of the second class."""
+    cdef Py_ssize_t c = node.n_sums - 1
+    cdef double amount = sums[c], weight = sums[<int>WEIGHT]
+    if less != NULL:
+        amount, weight = amount - less[c], weight - less[<int>WEIGHT]
+    return amount / weight + (0.0 if node.settings.n_classes else node.centre[0])
+
+
+cdef inline bint keeps_order(NodeSums node, int direction, double a, double b) noexcept nogil:
+    """Whether two branches' values do so, but for rounding, which their bounds then take away."""
+    cdef double excess = max(direction * (a - b), node.lower - min(a, b), max(a, b) - node.upper)
+    return excess <= 0.1 * rounding() * (fabs(a) + fabs(b))
 
 
 @cython.final
 cdef class Splitter:
-    cdef int prepare(self, Stop stop) except -1:
-        """Make room, once the fields of `search` that describe the data and settings are set."""
-        cdef Search* s = &self.search
-        cdef Py_ssize_t n = s.table.n_rows, p = s.table.n_features
-        cdef Py_ssize_t n_sums = AMOUNTS + max(s.n_classes, s.n_outputs)
-        cdef Arena arena = Arena()
-        self.arena, self.stop, self.kernels = arena, stop, chosen_kernels
-        s.stop = <void*>stop
-        self.features = <uint32_t*>arena.take((p + 1) * sizeof(uint32_t))
-        s.items = <uint64_t*>arena.take((2 * n + 2) * 8)
-        s.spare = <uint64_t*>arena.take((n + 1) * 8)
-        s.total = <double*>arena.take(6 * n_sums * sizeof(double))
-        s.left, s.whole, s.rest = s.total + n_sums, s.total + 2 * n_sums, s.total + 3 * n_sums
-        s.value, s.centre = s.total + 4 * n_sums, s.total + 5 * n_sums
-        s.channel = <uint32_t*>arena.take(2 * n_sums * sizeof(uint32_t))
-        s.class_of = s.channel + n_sums
-        if not s.n_classes:
-            s.terms = <Terms*>arena.take((n + n % 2) * sizeof(Terms))
-        if s.settings.gain_ratio:
-            self.candidates = <Split*>arena.take(p * sizeof(Split))
-            self.streams = <uint64_t*>arena.take(p * sizeof(uint64_t))
-        if s.settings.formula == MEDIANS:
-            prepare_medians(s, arena)
-        if s.table.packed == NULL:
-            prepare_sparse(s, arena)
-        else:
-            prepare_categories(s, arena)
-            s.scan = arena.take(self.kernels.room_needed(s))
-        self.can_scan = (
-            s.table.packed != NULL and s.n_outputs == 1 and s.settings.formula != MEDIANS
-            and not s.settings.gain_ratio and not s.settings.c45 and s.settings.max_slots > 0
-        )
-        return 0
+    """Searches `node`, once the grower has set its entries. `table_scan` is a class of Scanner."""
+
+    def __cinit__(self, Problem problem, table_scan, Stop stop):
+        self.node, self.stop, self.watch = NodeSums(problem), stop, start_watch(stop)
+        self.features = np.empty(problem.n_features + 1, np.uint32)
+        if problem.is_sparse:
+            self.sparse = SparseNode(self.node)
+        if problem.settings.formula == MEDIANS:
+            self.medians = Medians(self.node, stop)
+        self.sweep = SortedSweep(self.node, self.sparse, self.medians)
+        if not problem.is_sparse:
+            self.scanner = table_scan(self.node, self.sweep)
+            self.scans = can_scan(&problem.settings)
+        if problem.max_categories:
+            self.categories = CategorySearch(self.node, self.medians)
+        if problem.settings.gain_ratio:
+            self.gain_ratio = GainRatio(self.node, self.categories)
+
+    cdef bint summarise(self) noexcept nogil:
+        """Find the node's sums, value and cost. Return whether its targets differ."""
+        cdef bint mixed = self.node.summarise()
+        if mixed and self.medians is not None:
+            self.medians.summarise()
+        if self.node.settings.c45:
+            self.node.tolerance = 1e-6 * self.node.weight * log(2)
+        return mixed
 
     cdef int find_split(self, Split* best) except -1 nogil:
-        """Search the node that `search` summarises. Constant features do not count towards
-        max_features, and more are drawn while none has given a split."""
-        cdef Search* s = &self.search
-        cdef Py_ssize_t n_listed, n_drawn = 0, n_searched = 0, wanted = s.settings.max_features
+        """Constant features do not count towards max_features, and more are drawn while none has
+        given a split."""
+        cdef const Settings* settings = &self.node.settings
+        cdef uint32_t* features = span(self.features, 0, self.node.problem.n_features + 1)
+        cdef Py_ssize_t n_listed, n_drawn = 0, n_searched = 0, wanted = settings.max_features
+        cdef Split* rival = best  # what a feature's split must beat
         cdef uint32_t feature
-        if s.table.packed != NULL:
-            n_listed = s.n_varying = self.kernels.list_varying(s, self.features)
+        if self.sparse is not None:
+            n_listed = self.sparse.list_features(features)
         else:
-            n_listed = list_sparse_features(s, self.features)
-        self.spend(s.n + s.table.n_features // 8)
-        if s.n == 2 and s.table.packed != NULL and not s.settings.gain_ratio:
-            wanted = 1  # every split of two entries is the same
+            n_listed = self.node.n_varying = self.scanner.list_varying(features)
+            if self.node.n == 2 and not settings.gain_ratio:
+                wanted = 1  # every split of two entries is the same
+        spend(&self.watch, self.node.n + self.node.problem.n_features // 8)
         best[0] = no_split(0, 0)
         while n_drawn < n_listed and best.merit == -INFINITY:
             while n_drawn < n_listed and n_searched < wanted:
-                if s.settings.shuffle:
-                    feature = draw_next(&s.random, self.features, n_drawn, n_listed)
-                else:
-                    feature = self.features[n_drawn]
+                if settings.shuffle:
+                    draw_next(&self.node.random, features, n_drawn, n_listed)
+                feature = self.features[n_drawn]
                 n_drawn += 1
-                if s.settings.gain_ratio:
-                    self.candidates[n_searched] = no_split(feature, 0)
-                    self.streams[n_searched] = s.random
+                if settings.gain_ratio:
+                    rival = &self.gain_ratio.candidates[n_searched]
+                    rival[0] = no_split(feature, 0)
+                    self.gain_ratio.streams[n_searched] = self.node.random
                 # Two orders for each feature: one for each side that its missing values can take.
                 n_searched += self.try_feature(
-                    feature, 2 * (n_drawn if s.settings.shuffle else feature),
-                    &self.candidates[n_searched] if s.settings.gain_ratio else best,
+                    feature, 2 * (n_drawn if settings.shuffle else feature), rival
                 )
             self.scan_lanes(best)
-            if s.settings.gain_ratio:
-                self.choose_by_ratio(n_searched, best)
-            wanted += s.settings.max_features
+            if settings.gain_ratio:
+                self.gain_ratio.choose(n_searched, best)
+            wanted += settings.max_features
         if self.stop.is_set:  # a search may have given up
             self.stop.check()
         return 0
 
     cdef int try_feature(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil:
         """Offer the feature's best split to `best`, now or with its lanes. 1 if it varies."""
-        cdef Search* s = &self.search
-        cdef const Field* field = &s.table.fields[feature]
+        cdef const Field* field = &self.node.problem.fields[feature]
         cdef Split split
         if (
-            self.can_scan and not field.n_categories
-            and not (field.has_missing and s.settings.fractional)
-            and not (s.monotone != NULL and s.monotone[feature])
+            self.scans and not field.n_categories
+            and not (field.has_missing and self.node.settings.fractional)
+            and not (self.node.problem.is_monotone and self.node.problem.monotone[feature])
         ):
-            if s.n == 2 and not (field.has_missing or s.limited or s.settings.random_cuts):
-                split = split_pair(s, feature, order)
-                if beats(s, &split, best):
-                    best[0] = split
-                return 1
-            if field.has_missing and s.settings.random_cuts:
-                return self.add_lane(feature, order, random_bits(&s.random) & 1, best)
-            self.add_lane(feature, order, 1, best)
-            return self.add_lane(feature, order + 1, 0, best) if field.has_missing else 1
+            self.queue_for_scan(feature, order, best)
+            return 1
 
-        self.spend(s.n * s.n_sums if s.table.packed != NULL else 256)
+        spend(&self.watch, self.node.n * self.node.n_sums if self.sparse is None else 256)
         split = no_split(feature, order)
         if field.n_categories:
-            search_categories(s, &split)
-        elif not search_sorted(s, &split):
+            self.categories.search(&split)
+        elif not self.sweep.search(&split):
             return 0
-        elif s.settings.mdl_correction and split.n_cuts:
+        elif self.node.settings.mdl_correction and split.n_cuts:
             # Release 8 charges a cut the information that it takes to name it.
             split.gain -= log(split.n_cuts)
-            split.merit = split.gain if split.gain > s.tolerance else -INFINITY
-        if beats(s, &split, best):
+            split.merit = split.gain if split.gain > self.node.tolerance else -INFINITY
+        if beats(self.node, &split, best):
             best[0] = split
             if field.n_categories:
-                keep_listed(s, best)
+                self.categories.keep_listed(best)
         return 1
+
+    cdef int queue_for_scan(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil:
+        """A feature takes a lane for each branch that its missing values may take."""
+        cdef bint has_missing = self.node.problem.fields[feature].has_missing
+        cdef bint is_random = self.node.settings.random_cuts
+        cdef Split split
+        if self.node.n == 2 and not (has_missing or is_random or self.node.problem.limited):
+            split = split_pair(self.node, feature, order)
+            if beats(self.node, &split, best):
+                best[0] = split
+        elif has_missing and is_random:
+            self.add_lane(feature, order, random_bits(&self.node.random) & 1, best)
+        else:
+            self.add_lane(feature, order, 1, best)
+            if has_missing:
+                self.add_lane(feature, order + 1, 0, best)
+        return 0
 
     cdef int add_lane(
         self, uint32_t feature, Py_ssize_t order, int missing_branch, Split* best
     ) except -1 nogil:
-        self.lanes[self.n_lanes].feature = feature
-        self.lanes[self.n_lanes].order = order
-        self.lanes[self.n_lanes].missing_branch = missing_branch
-        self.n_lanes += 1
-        if self.n_lanes == LANES:
-            self.scan_lanes(best)
-        return 1
+        cdef Lane* lane = &self.scanner.lanes[self.scanner.n_lanes]
+        lane.feature, lane.order, lane.missing_branch = feature, order, missing_branch
+        self.scanner.n_lanes += 1
+        return self.scan_lanes(best) if self.scanner.n_lanes == LANES else 0
 
     cdef int scan_lanes(self, Split* best) except -1 nogil:
-        cdef int n_lanes = self.n_lanes
-        if n_lanes:
-            self.n_lanes = 0
-            self.kernels.scan(&self.search, self.lanes, n_lanes, best)
-            self.spend((self.search.n + 32) * (1 + self.search.n_sums // 16))
+        if self.scans and self.scanner.n_lanes:
+            self.scanner.scan(best)
+            self.scanner.n_lanes = 0
+            spend(&self.watch, (self.node.n + 32) * (1 + self.node.n_sums // 16))
         return 0
 
-    cdef int spend(self, Py_ssize_t work) except -1 nogil:
-        self.work += work
-        if self.work > WORK_BETWEEN_CHECKS:
-            self.work = 0
-            self.stop.check()
-        return 0
 
-    cdef void choose_by_ratio(self, Py_ssize_t n, Split* best) noexcept nogil:
-        """C4.5's rule: the best gain ratio among the splits of at least average gain."""
-        cdef Search* s = &self.search
-        cdef Split* split
-        cdef double ratio, gains = 0, best_ratio = 0 if s.settings.c45 else -INFINITY
-        cdef double tie = 1e-6 if s.settings.c45 else 1000 * rounding()
-        cdef double slack = 1e-3 * s.total[<int>WEIGHT] * log(2) if s.settings.c45 else s.tolerance
-        cdef Py_ssize_t i, winner = 0, n_averaged = 0
-        for i in range(n):
-            split = &self.candidates[i]
-            if split.merit > -INFINITY and (
-                self.all_have_many_categories or not has_many_categories(s, split.feature)
-            ):
-                gains += split.merit
-                n_averaged += 1
-        for i in range(n if n_averaged else 0):
-            split = &self.candidates[i]
-            if split.merit < gains / n_averaged - slack:
-                continue
-            ratio = split.merit / max(split_information(s, split), s.tolerance)
-            if ratio > best_ratio + tie or (ratio >= best_ratio - tie and split.order < best.order):
-                best_ratio, best[0], winner = ratio, split[0], i
-        if best.n_listed:  # s.listed holds the keys of a later feature
-            search_again(s, best, self.streams[winner])
-
-
-cdef inline Split split_pair(const Search* s, uint32_t feature, Py_ssize_t order) noexcept nogil:
+cdef inline Split split_pair(NodeSums node, uint32_t feature, Py_ssize_t order) noexcept nogil:
     """Two entries have one cut, which leaves no cost."""
-    cdef KeyColumn column = packed_column(&s.table, feature)
-    cdef uint32_t first = key_at(column, s.entries[0].row)
-    cdef uint32_t second = key_at(column, s.entries[1].row)
+    cdef KeyColumn column = packed_column(node.problem, feature)
+    cdef uint32_t first = key_at(column, node.entries[0].row)
+    cdef uint32_t second = key_at(column, node.entries[1].row)
     cdef Split split = no_split(feature, order)
-    split.gain = split.merit = s.cost
-    split.key, split.left_weight = min(first, second), s.entries[second < first].weight
-    split.weight = s.total[<int>WEIGHT]
+    split.gain = split.merit = node.cost
+    split.key, split.left_weight = min(first, second), node.entries[second < first].weight
+    split.weight = node.weight
     return split
-
-
-cdef bint has_many_categories(const Search* s, uint32_t feature) noexcept nogil:
-    """Whether C4.5 leaves the feature's gain out of the average."""
-    return s.settings.c45 and s.table.fields[feature].n_categories >= 0.3 * s.root_weight - 1e-6 > 0
-
-
-cdef double split_information(const Search* s, const Split* split) noexcept nogil:
-    """The cost of telling the branches apart, with the missing values that take them all as one
-    more."""
-    cdef double weight = s.total[<int>WEIGHT], known = split.information
-    if not (s.table.fields[split.feature].n_categories and s.settings.shape == MULTIWAY_SHAPE):
-        known = -log_term(split.left_weight, weight)
-        known -= log_term(split.weight - split.left_weight, weight)
-    return known - log_term(weight - split.weight, weight)
-
-
-cdef void search_again(Search* s, Split* split, uint64_t stream) noexcept nogil:
-    """With the stream that the first search had, a random subset is the same one."""
-    split[0] = no_split(split.feature, split.order)
-    s.random, stream = stream, s.random
-    search_categories(s, split)
-    s.random = stream
-    keep_listed(s, split)

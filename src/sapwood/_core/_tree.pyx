@@ -5,24 +5,26 @@ tree is the same depth first, best first, or shared among threads.
 """
 
 cimport cython
-from libc.math cimport INFINITY, log
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
-from sapwood._core._criterion cimport MEDIANS, rounding
-from sapwood._core._search cimport AMOUNTS, SIZE, WEIGHT, Entry, Field, Lists, Search, Split, Table
-from sapwood._core._splitter cimport Splitter, has_many_categories
+import numpy as np
+
+from sapwood._core._search import ENTRY
+
+from sapwood._core._criterion cimport MEDIANS
+from sapwood._core._search cimport AMOUNTS, SIZE, Problem, Split
+from sapwood._core._splitter cimport Splitter
+from sapwood._core.grow.branches cimport Branch, Entry, gather, release
 from sapwood._core.grow.draft cimport (
     Counts, Draft, Record, count_node, empty_record, finish_tree, write_record, write_test
 )
-from sapwood._core.grow.partition cimport (
-    Branch, Partition, count_split_branches, gather, partition, release
-)
-from sapwood._core.split.summary cimport summarise
-from sapwood._core.split.sums cimport is_poisson
+from sapwood._core.grow.offers cimport Offer, pop_offer, push_offer
+from sapwood._core.grow.partition cimport Partitioner, count_split_branches
+from sapwood._core.split.sums cimport NodeSums
 from sapwood._core.util.arena cimport Arena, out_of_memory
-from sapwood._core.util.arrays cimport address
 from sapwood._core.util.random cimport random_bits
 from sapwood._core.util.stop cimport Stop
 
@@ -37,13 +39,6 @@ cdef struct Task:
     double lower
     double upper
 
-cdef struct Offer:
-    # Best first: a split that is ready, with its children's tasks, but not yet part of the tree.
-    double gain
-    Draft* node
-    Py_ssize_t first_task
-    uint32_t n_children
-
 
 @cython.final
 cdef class Subtree:
@@ -57,56 +52,29 @@ cdef class Subtree:
 
 @cython.final
 cdef class Grower:
-    """Grows trees on one ranked table, one at a time, on one thread."""
+    """Grows the trees of a problem, one at a time, on one thread.
 
+    Other growers of the same problem may take up subtrees of the tree that it has started.
+    """
+
+    cdef Problem problem
     cdef Splitter splitter
-    cdef Search* s
-    cdef object arrays  # that `s` points into
-    cdef Arena room
-    cdef Arena drafts
-    cdef Counts counts
-    cdef Draft* root
-    cdef Entry* root_entries
-    cdef double* row_share
-    cdef Partition partition
+    cdef NodeSums node  # the splitter's
+    cdef Partitioner partitioner
+    cdef Entry[::1] entries  # the root's; a node has a part of them, unless it shares rows
     cdef bint with_node_stats
+    cdef Arena drafts
+    cdef Draft* root
+    cdef Counts counts
     cdef Task current
-    cdef Task* tasks
-    cdef Py_ssize_t n_tasks
-    cdef Py_ssize_t max_tasks
+    cdef Task* tasks  # a stack; no memoryview can hold its pointers
+    cdef Py_ssize_t n_tasks, max_tasks
 
-    def __cinit__(
-        self, table, dict settings, const int32_t[:, ::1] labels, const double[:, ::1] targets,
-        Py_ssize_t n_classes, const int8_t[::1] monotone, Stop stop,
-    ):
-        self.splitter, self.room, self.drafts = Splitter(), Arena(), Arena()
-        self.arrays = table, labels, targets, monotone
-        cdef Search* s = &self.splitter.search
-        cdef Py_ssize_t feature, n_keys = 2
-        cdef bint shares_rows = False
-        self.s = s
-        read_table(table, &s.table)
-        s.settings, s.n_classes = settings, n_classes
-        if n_classes:
-            s.labels, s.n_outputs = &labels[0, 0], labels.shape[1]
-        else:
-            s.targets, s.n_outputs = &targets[0, 0], targets.shape[1]
-        s.monotone = &monotone[0] if monotone is not None else NULL
-        self.splitter.prepare(stop)
-        self.with_node_stats = s.monotone != NULL or s.settings.formula == MEDIANS
-
-        for feature in range(s.table.n_features):
-            shares_rows |= s.settings.fractional and s.table.fields[feature].has_missing
-            if s.table.fields[feature].n_categories:
-                n_keys = max(n_keys, <Py_ssize_t>s.table.fields[feature].n_categories + 1)
-        self.root_entries = <Entry*>self.room.take((s.table.n_rows + 1) * sizeof(Entry))
-        self.partition.spare = <Entry*>self.room.take(s.table.n_rows * sizeof(Entry))
-        self.partition.branch = <int32_t*>self.room.take(s.table.n_rows * sizeof(int32_t))
-        self.partition.listed = <uint8_t*>self.room.take_zeros(n_keys)
-        self.partition.branches = <Branch*>self.room.take(n_keys * sizeof(Branch))
-        if shares_rows or s.settings.c45:
-            self.row_share = <double*>self.room.take(s.table.n_rows * sizeof(double))
-        s.row_share = self.row_share
+    def __cinit__(self, Problem problem, table_scan, Stop stop):
+        self.problem, self.splitter = problem, Splitter(problem, table_scan, stop)
+        self.node, self.partitioner = self.splitter.node, Partitioner(self.splitter)
+        self.entries, self.drafts = np.empty(problem.n_rows, ENTRY), Arena()
+        self.with_node_stats = problem.is_monotone or problem.settings.formula == MEDIANS
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -115,45 +83,26 @@ cdef class Grower:
             release(&self.tasks[i].rows)
         free(self.tasks)
 
-    def plant(
+    def start(
         self, const uint32_t[::1] order, const double[::1] weight, const uint32_t[::1] draws,
         uint64_t seed,
     ):
         """Begin a tree on the rows in `order`, each as often as it was drawn. Return its root."""
         cdef Subtree root = Subtree()
-        cdef Search* s = self.s
-        cdef Entry* entry = self.root_entries
-        cdef Py_ssize_t i
-        cdef uint32_t row
-        cdef double total = 0
-        cdef bint drawn = draws is not None
         with nogil:
-            for i in range(order.shape[0]):
-                entry.row = row = order[i]
-                entry.label = s.labels[row * s.n_outputs] if s.n_classes else 0
-                entry.weight = weight[row] * (draws[row] if drawn else 1)
-                if self.row_share != NULL and entry.weight > 0:
-                    self.row_share[row] = 1 if s.settings.c45 else 1 / entry.weight
-                total += entry.weight
-                entry += entry.weight > 0
-            self.set_root_weight(total)
+            root.task.rows.n = self.problem.start_tree(order, weight, draws, self.entries)
             self.drafts.rewind()
             memset(&self.counts, 0, sizeof(Counts))
-            self.root = <Draft*>self.drafts.take_zeros(sizeof(Draft))
-        root.task.node, root.task.seed, root.task.n_varying = self.root, seed, s.table.n_features
-        root.task.rows.entries, root.task.rows.n = self.root_entries, entry - self.root_entries
+            self.root = <Draft*>memset(self.drafts.take(sizeof(Draft)), 0, sizeof(Draft))
+        root.task.rows.entries, root.task.node, root.task.seed = &self.entries[0], self.root, seed
+        root.task.n_varying = self.problem.n_features
         root.task.lower, root.task.upper = -INFINITY, INFINITY
         return root
-
-    def assist(self, Grower planter):
-        """Get ready to grow subtrees of another grower's tree."""
-        self.s.row_share = planter.s.row_share
-        self.set_root_weight(planter.s.root_weight)
 
     def grow(self, Subtree subtree):
         with nogil:
             self.push(subtree.task)
-            if self.s.settings.max_leaves:
+            if self.node.settings.max_leaves:
                 self.grow_best_first()
             else:
                 self.grow_depth_first()
@@ -173,7 +122,7 @@ cdef class Grower:
         return children
 
     def finish(self, assistants=()):
-        """The planted tree, as the fields of a Tree."""
+        """The tree that was started, as the fields of a Tree."""
         cdef Grower other
         for other in assistants:
             self.counts.nodes += other.counts.nodes
@@ -181,19 +130,7 @@ cdef class Grower:
             self.counts.values += other.counts.values
             self.counts.categories += other.counts.categories
             self.counts.impure += other.counts.impure
-        return finish_tree(self.s, self.root, self.counts, self.with_node_stats)
-
-    cdef void set_root_weight(self, double weight) noexcept nogil:
-        cdef Search* s = self.s
-        cdef double slack = 1e-6 if s.settings.c45 else 1e-9
-        cdef uint32_t feature
-        s.root_weight = weight
-        s.min_size = s.settings.min_leaf_size - slack
-        s.min_weight = (s.settings.min_weight_fraction - rounding()) * weight
-        s.limited = s.min_size > 1 or s.min_weight > 0 or s.row_share != NULL or is_poisson(s)
-        self.splitter.all_have_many_categories = True
-        for feature in range(s.table.n_features if s.settings.c45 else 0):
-            self.splitter.all_have_many_categories &= has_many_categories(s, feature)
+        return finish_tree(self.problem, self.root, self.counts, self.with_node_stats)
 
     cdef int grow_depth_first(self) except -1 nogil:
         while self.n_tasks:
@@ -236,7 +173,7 @@ cdef class Grower:
                 break
             offer, n_offers = pop_offer(heap, n_offers), n_offers - 1
             first, n_new = offer.first_task, 0
-            if n_leaves + offer.n_children - 1 <= self.s.settings.max_leaves:
+            if n_leaves + offer.n_children - 1 <= self.node.settings.max_leaves:
                 n_new = offer.node.n_children = offer.n_children
                 n_leaves += n_new - 1
             count_node(offer.node, &self.counts)
@@ -247,7 +184,6 @@ cdef class Grower:
 
     cdef int consider(self, Offer* offer) except -1 nogil:
         """Offer the current node's split and queue its children, or make it a leaf."""
-        cdef Search* s = self.s
         cdef Task* task = &self.current
         cdef Split split
         cdef bint splits
@@ -255,51 +191,51 @@ cdef class Grower:
         if task.rows.n == 0:
             return 0  # an empty branch has its record already
         if task.rows.owned:
-            gather(&task.rows)
-        s.entries, s.n, s.random = task.rows.entries, task.rows.n, task.seed
-        s.lower, s.upper, s.n_varying = task.lower, task.upper, task.n_varying
-        splits = summarise(s) and may_split(s, task.depth)
+            gather(&task.rows, True)
+        self.node.entries, self.node.n, self.node.random = task.rows.entries, task.rows.n, task.seed
+        self.node.lower, self.node.upper = task.lower, task.upper
+        self.node.n_varying = task.n_varying
+        splits = self.splitter.summarise() and may_split(self.node, task.depth)
         if splits:
-            if s.settings.c45:
-                s.tolerance = 1e-6 * s.total[<int>WEIGHT] * log(2)
             self.splitter.find_split(&split)
-            splits = gains_enough(s, &split)
-        if not splits or self.with_node_stats or s.settings.max_leaves:
-            task.node.record = write_record(s, self.drafts)
+            splits = gains_enough(self.node, &split)
+        if not splits or self.with_node_stats or self.node.settings.max_leaves:
+            task.node.record = write_record(self.node, self.drafts)
         if splits:
-            offer.gain, offer.n_children = split.gain, <uint32_t>count_split_branches(s, &split)
+            offer.gain = split.gain
+            offer.n_children = <uint32_t>count_split_branches(self.problem, &split)
             self.branch_out(&split, offer.n_children)
         if task.rows.owned:
             release(&task.rows)
         return 0
 
     cdef int branch_out(self, const Split* split, Py_ssize_t n_children) except -1 nogil:
-        cdef Search* s = self.s
-        cdef Partition* p = &self.partition
-        cdef Draft* node = self.current.node
+        """Divide the current node's entries, and queue a task for each branch."""
+        cdef Draft* draft = self.current.node
         cdef Record* empty = NULL
         cdef Task* child
-        cdef Py_ssize_t b
-        node.children = <Draft*>self.drafts.take(n_children * sizeof(Draft))
+        cdef Py_ssize_t b, place
+        draft.children = <Draft*>self.drafts.take(n_children * sizeof(Draft))
         self.reserve_tasks(n_children)
-        partition(s, split, p, self.current.rows.owned)
+        self.partitioner.partition(split, self.current.rows.owned)
         for b in range(n_children):
             # The first child is taken first: from the top of the stack, or as the earliest offer.
-            child = &self.tasks[self.n_tasks + (b if s.settings.max_leaves else n_children - 1 - b)]
-            child.node, child.rows = &node.children[b], p.branches[b]
-            child.depth, child.seed = self.current.depth + 1, random_bits(&s.random)
-            child.lower, child.upper, child.n_varying = s.lower, s.upper, s.n_varying
-            if split.middle == split.middle and (b == 0) == (s.monotone[split.feature] > 0):
+            place = b if self.node.settings.max_leaves else n_children - 1 - b
+            child = &self.tasks[self.n_tasks + place]
+            child.node, child.rows = &draft.children[b], self.partitioner.branches[b]
+            child.depth, child.seed = self.current.depth + 1, random_bits(&self.node.random)
+            child.n_varying = self.node.n_varying
+            child.lower, child.upper = self.node.lower, self.node.upper
+            if split.direction and (b == 0) == (split.direction > 0):  # the branch of lower values
                 child.upper = split.middle
-            elif split.middle == split.middle:
+            elif split.direction:
                 child.lower = split.middle
         self.n_tasks += n_children
         for b in range(n_children):
-            if p.branches[b].n == 0 and empty == NULL:
-                empty = empty_record(s, self.drafts)
-            node.children[b].record, node.children[b].n_children = empty, 0
-        b = split.missing_branch if split.missing_branch >= 0 else p.heaviest
-        return write_test(s, split, p.below, p.above, <uint32_t>b, node, self.drafts)
+            if self.partitioner.branches[b].n == 0 and empty == NULL:
+                empty = empty_record(self.node, self.drafts)
+            draft.children[b].record, draft.children[b].n_children = empty, 0
+        return write_test(self.partitioner, split, draft, self.drafts)
 
     cdef int push(self, Task task) except -1 nogil:
         self.reserve_tasks(1)
@@ -317,72 +253,27 @@ cdef class Grower:
         return 0
 
 
-cdef inline bint may_split(const Search* s, Py_ssize_t depth) noexcept nogil:
+cdef inline bint may_split(NodeSums node, Py_ssize_t depth) noexcept nogil:
     """A part of a row counts as a row towards min_samples_split."""
-    cdef double size = s.total[<int>SIZE], largest = 0
+    cdef double size = node.total[<int>SIZE], largest = 0
     cdef Py_ssize_t c
-    if depth >= s.settings.max_depth or s.total[<int>WEIGHT] < 2 * s.min_weight:
+    if depth >= node.settings.max_depth or node.weight < 2 * node.problem.min_weight:
         return False
-    if s.settings.c45:
-        for c in range(AMOUNTS, s.n_sums):
-            largest = max(largest, s.total[c])
-        if s.n_outputs == 1 and s.total[<int>WEIGHT] - largest < 1e-6:
+    if node.settings.c45:
+        for c in range(AMOUNTS, node.n_sums):
+            largest = max(largest, node.total[c])
+        if node.settings.n_outputs == 1 and node.weight - largest < 1e-6:
             return False
-    if s.settings.c45 or s.settings.min_leaf_size > 1:
-        if size < s.settings.min_leaf_size + s.min_size:
+    if node.settings.c45 or node.settings.min_leaf_size > 1:
+        if size < node.settings.min_leaf_size + node.problem.min_size:
             return False
-    return size > s.settings.min_split_size - 1 + 1e-9
+    return size > node.settings.min_split_size - 1 + 1e-9
 
 
-cdef inline bint gains_enough(const Search* s, const Split* split) noexcept nogil:
-    cdef double gain = (max(split.gain, 0.0) + s.tolerance) / s.settings.cost_unit
+cdef inline bint gains_enough(NodeSums node, const Split* split) noexcept nogil:
+    cdef double gain = (max(split.gain, 0.0) + node.tolerance) / node.settings.cost_unit
     return (
         split.merit > -INFINITY
-        and gain >= s.settings.min_decrease * s.root_weight
-        and gain >= s.settings.min_gain * s.total[<int>WEIGHT]
+        and gain >= node.settings.min_decrease * node.problem.root_weight
+        and gain >= node.settings.min_gain * node.weight
     )
-
-
-cdef inline bint comes_first(const Offer* a, const Offer* b) noexcept nogil:
-    if abs(a.gain - b.gain) > 1000 * rounding() * abs(a.gain):
-        return a.gain > b.gain
-    return a.first_task < b.first_task
-
-
-cdef void push_offer(Offer* heap, Py_ssize_t place, Offer offer) noexcept nogil:
-    while place and comes_first(&offer, &heap[(place - 1) // 2]):
-        heap[place] = heap[(place - 1) // 2]
-        place = (place - 1) // 2
-    heap[place] = offer
-
-
-cdef Offer pop_offer(Offer* heap, Py_ssize_t n) noexcept nogil:
-    """Move the hole at the top down to the bottom, and push the last offer from there."""
-    cdef Offer top = heap[0]
-    cdef Py_ssize_t hole = 0, child = 1
-    while child < n - 1:
-        child += child + 1 < n - 1 and comes_first(&heap[child + 1], &heap[child])
-        heap[hole] = heap[child]
-        hole, child = child, 2 * child + 1
-    push_offer(heap, hole, heap[n - 1])
-    return top
-
-
-cdef int read_table(table, Table* out) except -1:
-    """Point `out` into the arrays of a sapwood._data.ranks.RankedTable."""
-    out.n_rows, out.n_features, out.row_bytes = table.n_rows, len(table.fields), table.row_bytes
-    out.fields, out.values = <const Field*>address(table.fields), address(table.values)
-    out.single_precision = table.values.itemsize == 4
-    out.packed = <const uint8_t*>address(table.packed)
-    if out.packed == NULL:
-        out.by_row = read_lists(table.by_row)
-        out.by_column = read_lists(table.by_column)
-    return 0
-
-
-cdef Lists read_lists(tuple arrays) except *:
-    cdef Lists lists
-    lists.start = <const int64_t*>address(arrays[0])
-    lists.index = <const uint32_t*>address(arrays[1])
-    lists.key = <const uint32_t*>address(arrays[2])
-    return lists

@@ -83,7 +83,7 @@ def parameter(default: Any, forms: list[Form], doc: str, *, kw_only: bool = True
 def check_parameters(estimator: Any) -> None:
     for name, declared in estimator._parameters.items():
         value = getattr(estimator, name)
-        if not any(form.fits(value) for form in declared.forms):
+        if value is not declared.default and not any(form.fits(value) for form in declared.forms):
             raise ValueError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be one of: "
                 f"{declared.words}. Got {value!r}."

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable
-from concurrent.futures import FIRST_COMPLETED, wait
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood._core._search import Problem
+from sapwood._core.split.scan_builds import table_scan
 from sapwood._core._tree import Grower, Subtree
 from sapwood._core.util.stop import Stop
 from sapwood._data.ranks import rank_table, refuse_infinity
@@ -20,7 +22,7 @@ from sapwood._data.schema import Schema
 from sapwood._data.targets import Target, balancing_factors, bound_weights
 from sapwood._model.model import Tree
 from sapwood._util.arrays import realign
-from sapwood._util.threads import thread_pool
+from sapwood._util.threads import thread_pool, wait_for
 
 from .pruning import Pruning
 
@@ -50,14 +52,11 @@ class TreeBuilder:
         self.table = rank_table(rows.matrix, schema, n_threads)
         self.rows = rows if pruning.raising else replace(rows, matrix=None)
         self.settings, self.monotone, self.pruning = settings, monotone, pruning
-        self.labels = self.targets = None
-        self.n_classes = target.width if target.classes else 0
+        self.y, order = rows.y, np.arange(len(rows.y))
         if target.classes:
             sizes = np.array([len(labels) for labels in target.classes], np.int32)
-            self.labels = rows.y + (np.cumsum(sizes, dtype=np.int32) - sizes)
+            self.y = rows.y + (np.cumsum(sizes, dtype=np.int32) - sizes)
             order = np.argsort(rows.y[:, 0].astype(np.uint16), kind="stable")
-        else:
-            self.targets, order = rows.y, np.arange(len(rows.y))
         self.order = order.astype(np.uint32)
         self._growers: dict[int, tuple[Stop, Grower]] = {}
 
@@ -67,16 +66,8 @@ class TreeBuilder:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(realign(state))
 
-    def _new_grower(self, stop: Stop) -> Grower:
-        return Grower(
-            self.table,
-            self.settings,
-            self.labels,
-            self.targets,
-            self.n_classes,
-            self.monotone,
-            stop,
-        )
+    def _problem(self) -> Problem:
+        return Problem(self.table, self.settings, self.y, self.monotone)
 
     def grow_drawn(
         self, seeds: Iterable[int], sampling: Sampling, balanced: bool, stop: Stop
@@ -97,8 +88,8 @@ class TreeBuilder:
         thread = threading.get_ident()
         owner, grower = self._growers.pop(thread, (None, None))
         if grower is None or owner is not stop:
-            grower = self._new_grower(stop)
-        grower.grow(grower.plant(self.order, weight, draws, seed))
+            grower = Grower(self._problem(), table_scan(), stop)
+        grower.grow(grower.start(self.order, weight, draws, seed))
         fields = grower.finish()
         self._growers[thread] = stop, grower
         if self.pruning.raising and draws is not None:
@@ -107,29 +98,27 @@ class TreeBuilder:
 
     def grow_together(self, seed: int, n_threads: int) -> Tree:
         """The tree that `grow` gives, with its subtrees shared among threads."""
-        n_rows, fields = self.table.n_rows, self.table.fields
-        shares_rows = self.settings["fractional"] and fields["has_missing"].any()
-        is_small = n_rows * len(fields) < CELLS_WORTH_SHARING
-        if n_threads == 1 or is_small or shares_rows or self.settings["max_leaves"]:
+        n_rows = self.table.n_rows
+        is_small = n_rows * len(self.table.fields) < CELLS_WORTH_SHARING
+        alone = n_threads == 1 or is_small or self.settings["max_leaves"]
+        if alone or (problem := self._problem()).shares_rows:
             return self.grow(seed, Stop())
         assistants: dict[int, Grower] = {}
 
-        def work(subtree: Subtree) -> list[Subtree]:
+        def work(subtree: Subtree) -> list[Future[Any]]:
             if (grower := assistants.get(threading.get_ident())) is None:
-                grower = assistants[threading.get_ident()] = self._new_grower(stop)
-                grower.assist(planter)
+                grower = assistants[threading.get_ident()] = Grower(problem, table_scan(), stop)
             if len(subtree) > n_rows // (8 * n_threads):
-                return grower.grow_one_node(subtree)
+                return [pool.submit(work, child) for child in grower.grow_one_node(subtree)]
             grower.grow(subtree)
             return []
 
         with thread_pool(n_threads) as (pool, stop):
-            planter = self._new_grower(stop)
-            waiting = {pool.submit(work, planter.plant(self.order, self.rows.weight, None, seed))}
+            first = Grower(problem, table_scan(), stop)
+            waiting = [pool.submit(work, first.start(self.order, self.rows.weight, None, seed))]
             while waiting:
-                done, waiting = wait(waiting, 0.1, FIRST_COMPLETED)  # as in stream_threads
-                waiting |= {pool.submit(work, child) for task in done for child in task.result()}
-        return self._finish(planter.finish(assistants.values()), self.rows.weight, Stop())
+                waiting += wait_for(waiting.pop())
+        return self._finish(first.finish(assistants.values()), self.rows.weight, Stop())
 
     def _finish(self, fields: tuple[Any, ...], weight: NDArray[np.float64], stop: Stop) -> Tree:
         tree = Tree(*fields)

@@ -51,6 +51,8 @@ def growth_settings(
     return {
         "formula": criterion.formula,
         "positive": criterion.positive,
+        "n_outputs": target.n_outputs,
+        "n_classes": target.width if target.classes else 0,
         "shape": SHAPES.index(estimator.categorical_split),
         "gain_ratio": criterion.gain_ratio,
         "fractional": estimator.missing != "learn",

@@ -1,7 +1,9 @@
 from libc.stdint cimport uint32_t
 
-from sapwood._core._search cimport Search, Split
+from sapwood._core._search cimport Problem, Split
+from sapwood._core.grow.partition cimport Partitioner
 from sapwood._core.model.node cimport Rule
+from sapwood._core.split.sums cimport NodeSums
 from sapwood._core.util.arena cimport Arena
 
 
@@ -29,11 +31,10 @@ cdef struct Counts:
     Py_ssize_t categories
     Py_ssize_t impure
 
-cdef Record* write_record(const Search* s, Arena arena) except NULL nogil
-cdef Record* empty_record(const Search* s, Arena arena) except NULL nogil
+cdef Record* write_record(NodeSums node, Arena arena) except NULL nogil
+cdef Record* empty_record(NodeSums node, Arena arena) except NULL nogil
 cdef int write_test(
-    const Search* s, const Split* split, uint32_t below, uint32_t above, uint32_t missing_branch,
-    Draft* node, Arena arena,
+    Partitioner parts, const Split* split, Draft* draft, Arena arena
 ) except -1 nogil
-cdef void count_node(const Draft* node, Counts* counts) noexcept nogil
-cdef tuple finish_tree(const Search* s, Draft* root, Counts counts, bint with_node_stats)
+cdef void count_node(const Draft* draft, Counts* counts) noexcept nogil
+cdef tuple finish_tree(Problem problem, Draft* root, Counts counts, bint with_node_stats)

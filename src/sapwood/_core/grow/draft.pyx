@@ -6,11 +6,14 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, WEIGHT, Table, value_at
+from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, Problem, Split, value_at
+from sapwood._core._splitter cimport Splitter
+from sapwood._core.grow.partition cimport Partitioner
 from sapwood._core.model.node cimport (
     CATEGORY_BITS, CATEGORY_LIST, KIND_SHIFT, LEAF_TAG, MISSING_SHIFT, MULTIWAY, THRESHOLD, Node,
     feature_of, kind_of
 )
+from sapwood._core.split.sums cimport NodeSums
 from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.arrays cimport address
 
@@ -32,24 +35,25 @@ cdef inline uint32_t* columns_of(const Record* record) noexcept nogil:
     return <uint32_t*>(values_of(record) + record.n_values)
 
 
-cdef Record* write_record(const Search* s, Arena arena) except NULL nogil:
-    """The statistics of the node that `s` summarises, its value held within its bounds."""
-    cdef Py_ssize_t c, n = 0, n_channels = s.n_sums - AMOUNTS
-    cdef Py_ssize_t size = (12 if s.n_classes else 8) * (n_channels + (s.monotone != NULL))
+cdef Record* write_record(NodeSums node, Arena arena) except NULL nogil:
+    """The statistics of the node that has been summarised, its value held within its bounds."""
+    cdef Py_ssize_t c, n = 0, n_channels = node.n_sums - AMOUNTS
+    cdef Py_ssize_t size = n_channels + node.problem.is_monotone
+    size *= 12 if node.settings.n_classes else 8
     cdef Record* record = <Record*>arena.take(sizeof(Record) + size)
     cdef double* values = values_of(record)
-    cdef double weight = s.total[<int>WEIGHT], second
+    cdef double weight = node.weight, second
     cdef uint32_t* columns
-    record.weight, record.rows = weight, <float>s.total[<int>SIZE]
-    record.impurity = max(s.cost, 0.0) / (weight * s.settings.cost_unit)
-    if not s.n_classes:
+    record.weight, record.rows = weight, <float>node.total[<int>SIZE]
+    record.impurity = max(node.cost, 0.0) / (weight * node.settings.cost_unit)
+    if not node.settings.n_classes:
         record.n_values = <uint32_t>n_channels
         for c in range(n_channels):
-            values[c] = min(max(s.value[c], s.lower), s.upper)
+            values[c] = min(max(node.value[c], node.lower), node.upper)
         return record
-    if s.monotone != NULL:
-        second = s.total[s.n_sums - 1] / weight if s.class_of[n_channels - 1] == 1 else 0.0
-        second = min(max(second, s.lower), s.upper)
+    if node.problem.is_monotone:
+        second = node.total[node.n_sums - 1] / weight if node.class_of[n_channels - 1] == 1 else 0.0
+        second = min(max(second, node.lower), node.upper)
         record.n_values = (second < 1) + (second > 0)
         columns = columns_of(record)
         values[0], columns[0] = 1 - second, 0
@@ -57,82 +61,89 @@ cdef Record* write_record(const Search* s, Arena arena) except NULL nogil:
             values[record.n_values - 1], columns[record.n_values - 1] = second, 1
         return record
     for c in range(n_channels):
-        n += s.total[AMOUNTS + c] > 0
+        n += node.total[AMOUNTS + c] > 0
     record.n_values = <uint32_t>n
     columns, n = columns_of(record), 0
     for c in range(n_channels):
-        if s.total[AMOUNTS + c] > 0:
-            values[n], columns[n] = s.total[AMOUNTS + c] / weight, s.class_of[c]
+        if node.total[AMOUNTS + c] > 0:
+            values[n], columns[n] = node.total[AMOUNTS + c] / weight, node.class_of[c]
             n += 1
     return record
 
 
-cdef Record* empty_record(const Search* s, Arena arena) except NULL nogil:
+cdef Record* empty_record(NodeSums node, Arena arena) except NULL nogil:
     """For the branches of this node that get no rows: they predict what it does."""
-    cdef Record* record = write_record(s, arena)
+    cdef Record* record = write_record(node, arena)
     record.weight = record.impurity = record.rows = 0
     return record
 
 
 cdef int write_test(
-    const Search* s, const Split* split, uint32_t below, uint32_t above, uint32_t missing_branch,
-    Draft* node, Arena arena,
+    Partitioner parts, const Split* split, Draft* draft, Arena arena
 ) except -1 nogil:
     """Say in values and category codes what the split says in keys."""
-    cdef uint32_t feature = split.feature, n_categories = s.table.fields[feature].n_categories
-    cdef uint32_t* listed
+    cdef uint32_t feature = split.feature
+    cdef uint32_t n_categories = parts.node.problem.fields[feature].n_categories
+    cdef uint32_t missing = split.missing_branch if split.missing_branch >= 0 else parts.heaviest
+    cdef uint32_t* codes
     cdef Py_ssize_t i
-    node.test = feature | missing_branch << MISSING_SHIFT
-    if not n_categories and s.settings.random_cuts:
-        node.rule.threshold = split.threshold
-        if below == LAST_KEY or above == LAST_KEY:
-            node.rule.threshold = threshold_between(&s.table, feature, below, above)
+    draft.test = feature | missing << MISSING_SHIFT
+    if not n_categories and parts.node.settings.random_cuts:
+        draft.rule.threshold = split.threshold
+        if parts.below == LAST_KEY or parts.above == LAST_KEY:
+            draft.rule.threshold = threshold_between(
+                parts.node.problem, feature, parts.below, parts.above
+            )
     elif not n_categories:
-        node.rule.pair.first, node.rule.pair.second = below, above
-    elif s.settings.shape == MULTIWAY_SHAPE:
-        node.test = feature | MULTIWAY << KIND_SHIFT
-        node.rule.pair.first, node.rule.pair.second = n_categories, missing_branch
-    elif value_at(&s.table, feature, s.listed[split.n_listed - 1]) < 64:
-        node.test |= CATEGORY_BITS << KIND_SHIFT
-        node.rule.bits = 0
+        draft.rule.pair.first, draft.rule.pair.second = parts.below, parts.above
+    elif parts.node.settings.shape == MULTIWAY_SHAPE:
+        draft.test = feature | MULTIWAY << KIND_SHIFT
+        draft.rule.pair.first, draft.rule.pair.second = n_categories, missing
+    elif listed_code(parts.splitter, feature, split.n_listed - 1) < 64:
+        draft.test |= CATEGORY_BITS << KIND_SHIFT
+        draft.rule.bits = 0
         for i in range(split.n_listed):
-            node.rule.bits |= <uint64_t>1 << <int>value_at(&s.table, feature, s.listed[i])
+            draft.rule.bits |= <uint64_t>1 << listed_code(parts.splitter, feature, i)
     else:
-        listed = <uint32_t*>arena.take((split.n_listed + 1) * sizeof(uint32_t))
-        listed[0] = split.n_listed
+        codes = <uint32_t*>arena.take((split.n_listed + 1) * sizeof(uint32_t))
+        codes[0] = split.n_listed
         for i in range(split.n_listed):
-            listed[i + 1] = <uint32_t>value_at(&s.table, feature, s.listed[i])
-        node.test |= CATEGORY_LIST << KIND_SHIFT
-        node.rule.bits = <uintptr_t>listed
+            codes[i + 1] = listed_code(parts.splitter, feature, i)
+        draft.test |= CATEGORY_LIST << KIND_SHIFT
+        draft.rule.bits = <uintptr_t>codes
     return 0
 
 
+cdef inline uint32_t listed_code(Splitter splitter, uint32_t feature, Py_ssize_t i) noexcept nogil:
+    return <uint32_t>value_at(splitter.node.problem, feature, splitter.categories.listed[i])
+
+
 cdef inline double threshold_between(
-    const Table* table, uint32_t feature, uint32_t below, uint32_t above
+    Problem problem, uint32_t feature, uint32_t below, uint32_t above
 ) noexcept nogil:
     cdef double a, b, middle
     if below == LAST_KEY or above == LAST_KEY:
         return -INFINITY if below == LAST_KEY else INFINITY
-    a, b = value_at(table, feature, below), value_at(table, feature, above)
+    a, b = value_at(problem, feature, below), value_at(problem, feature, above)
     middle = a / 2 + b / 2
     return middle if a <= middle < b else a  # neighbouring floats have none between them
 
 
-cdef inline const uint32_t* listed_categories(const Draft* node) noexcept nogil:
-    if node.test >> KIND_SHIFT & 3 == CATEGORY_LIST:
-        return <const uint32_t*><uintptr_t>node.rule.bits
+cdef inline const uint32_t* listed_categories(const Draft* draft) noexcept nogil:
+    if draft.test >> KIND_SHIFT & 3 == CATEGORY_LIST:
+        return <const uint32_t*><uintptr_t>draft.rule.bits
     return NULL
 
 
-cdef void count_node(const Draft* node, Counts* counts) noexcept nogil:
+cdef void count_node(const Draft* draft, Counts* counts) noexcept nogil:
     """Count a node that will change no more."""
     counts.nodes += 1
-    if not node.n_children:
+    if not draft.n_children:
         counts.leaves += 1
-        counts.values += node.record.n_values
-        counts.impure += node.record.impurity > 0
-    elif listed_categories(node) != NULL:
-        counts.categories += listed_categories(node)[0]
+        counts.values += draft.record.n_values
+        counts.impure += draft.record.impurity > 0
+    elif listed_categories(draft) != NULL:
+        counts.categories += listed_categories(draft)[0]
 
 
 cdef struct Arrays:
@@ -157,10 +168,10 @@ cdef void* add_array(list arrays, Py_ssize_t length, dtype) except? NULL:
     return address(array)
 
 
-cdef tuple finish_tree(const Search* s, Draft* root, Counts counts, bint with_node_stats):
+cdef tuple finish_tree(Problem problem, Draft* root, Counts counts, bint with_node_stats):
     """The fields of a Tree."""
-    cdef Py_ssize_t width = max(s.n_classes, s.n_outputs)
-    cdef bint classes = s.n_classes > 0
+    cdef Py_ssize_t width = max(problem.settings.n_classes, problem.settings.n_outputs)
+    cdef bint classes = problem.settings.n_classes > 0
     cdef list arrays = []
     cdef Arrays out
     if max(counts.nodes, counts.values, counts.categories) >= 1 << 31:
@@ -181,8 +192,8 @@ cdef tuple finish_tree(const Search* s, Draft* root, Counts counts, bint with_no
     with nogil:
         number_nodes(root, out.nodes)
         fill_arrays(counts.nodes, width, &out)
-        if not s.settings.random_cuts:
-            write_thresholds(&s.table, out.nodes, counts.nodes)
+        if not problem.settings.random_cuts:
+            write_thresholds(problem, out.nodes, counts.nodes)
     return tuple(arrays)
 
 
@@ -248,7 +259,7 @@ cdef void fill_arrays(Py_ssize_t n_nodes, Py_ssize_t width, Arrays* out) noexcep
         out.value_start[n_leaves] = n_values
 
 
-cdef void write_thresholds(const Table* table, Node* nodes, Py_ssize_t n_nodes) noexcept nogil:
+cdef void write_thresholds(Problem problem, Node* nodes, Py_ssize_t n_nodes) noexcept nogil:
     """Turn the keys on either side of each cut into a threshold. Their values are seldom in cache,
     so they are fetched in batches, with no jump that could be mispredicted in between."""
     cdef Node* batch[BATCH]
@@ -262,7 +273,7 @@ cdef void write_thresholds(const Table* table, Node* nodes, Py_ssize_t n_nodes) 
         for i in range(n):
             node = batch[i]
             node.rule.threshold = threshold_between(
-                table, feature_of(node), node.rule.pair.first, node.rule.pair.second
+                problem, feature_of(node), node.rule.pair.first, node.rule.pair.second
             )
 
 

@@ -10,9 +10,9 @@ cdef class Arena:
     cdef char* free
     cdef Py_ssize_t room
     cdef void* take(self, Py_ssize_t size) except NULL nogil
-    cdef void* take_zeros(self, Py_ssize_t size) except NULL nogil
     cdef int open_block(self, Py_ssize_t size) except -1 nogil
     cdef void rewind(self) noexcept nogil
 
 
+cdef object aligned_empty(Py_ssize_t n, dtype)
 cdef int out_of_memory() except -1 nogil

@@ -2,7 +2,6 @@
 
 cimport cython
 from libc.stdint cimport uintptr_t
-from libc.string cimport memset
 
 import numpy as np
 
@@ -12,6 +11,13 @@ from sapwood._core.util.arrays cimport address
 cdef enum:
     CACHE_LINE = 64
     BLOCK_SIZE = 1 << 17
+
+
+cdef object aligned_empty(Py_ssize_t n, dtype):
+    """An array that starts on a cache line."""
+    cdef Py_ssize_t size = n * np.dtype(dtype).itemsize
+    room = np.empty(size + CACHE_LINE, np.uint8)
+    return np.frombuffer(room, dtype, n, -<uintptr_t>address(room) % CACHE_LINE)
 
 
 cdef int out_of_memory() except -1 nogil:
@@ -25,18 +31,13 @@ cdef class Arena:
         self.blocks, self.current = [], &self.head
 
     cdef void* take(self, Py_ssize_t size) except NULL nogil:
-        """Uninitialised bytes, aligned to a cache line if their number is a multiple of one."""
-        cdef Py_ssize_t skip = 0 if size % CACHE_LINE else -<uintptr_t>self.free % CACHE_LINE
+        """Uninitialised bytes, aligned for a double."""
         size = (size + 7) // 8 * 8
-        if skip + size >= self.room:
+        if size >= self.room:
             self.open_block(size)
-            skip = 0
-        self.free += skip + size
-        self.room -= skip + size
+        self.free += size
+        self.room -= size
         return self.free - size
-
-    cdef void* take_zeros(self, Py_ssize_t size) except NULL nogil:
-        return memset(self.take(size), 0, size)
 
     cdef int open_block(self, Py_ssize_t size) except -1 nogil:
         """Move on to the next block, which is made first if there is none as large as `size`."""
@@ -44,11 +45,11 @@ cdef class Arena:
         if block == NULL or block.size < size:
             with gil:  # numpy asks for huge pages where they help
                 size = max(size, <Py_ssize_t>BLOCK_SIZE)
-                self.blocks.append(np.empty(sizeof(Block) + CACHE_LINE + size, np.uint8))
+                self.blocks.append(np.empty(sizeof(Block) + size, np.uint8))
                 block = <Block*>address(self.blocks[len(self.blocks) - 1])
             block.size, block.next, self.current.next = size, self.current.next, block
         self.current, self.room = block, block.size
-        self.free = <char*>(block + 1) + -<uintptr_t>(block + 1) % CACHE_LINE
+        self.free = <char*>(block + 1)
         return 0
 
     cdef void rewind(self) noexcept nogil:

@@ -1,3 +1,0 @@
-SCAN_BUILDS: list[str]
-
-def use_scan_build(name: str) -> None: ...
