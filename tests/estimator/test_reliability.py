@@ -103,15 +103,16 @@ for n_jobs, spare in [(1, 1), (1, 4), (1, 10), (1, 20), (1, 40), (2, 10)]:
     assert (result.returncode, result.stdout.split()) == (0, ["refused"] * 6), result.stderr
 
 
-@pytest.mark.parametrize("work", [1, 10**18], ids=["threads", "one thread"])
+@pytest.mark.parametrize("threshold", [0, 10**18], ids=["joblib", "direct"])
 @pytest.mark.parametrize("step", ["_fit.growth.TreeBuilder.grow", "forest.score_out_of_bag"])
-def test_a_fit_that_fails_late_leaves_the_last_one(step, work, monkeypatch):
+def test_a_fit_that_fails_late_leaves_the_last_one(step, threshold, monkeypatch):
     def fail(*arguments):
         raise MemoryError
 
     forest = sw.RandomForestRegressor(5, oob_score=True, warm_start=True, n_jobs=2).fit(X, y)
     wanted, score = forest.predict(X), forest.oob_score_
-    monkeypatch.setattr("sapwood._fit.backends.WORK_PER_BATCH", work)
+    monkeypatch.setattr("sapwood._fit.backends.WORK_PER_BATCH", 1)
+    monkeypatch.setattr("sapwood._fit.backends.WORK_WORTH_JOBLIB", threshold)
     monkeypatch.setattr(f"sapwood.{step}", fail)
     with pytest.raises(MemoryError):
         forest.set_params(n_estimators=9).fit(X, -y)

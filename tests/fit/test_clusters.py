@@ -52,9 +52,12 @@ def client():
 def small_batches(monkeypatch):
     """So that even this small forest is worth threads."""
     monkeypatch.setattr("sapwood._fit.backends.WORK_PER_BATCH", 1)
+    monkeypatch.setattr("sapwood._fit.backends.WORK_WORTH_JOBLIB", 0)
 
 
-def test_threads(local, small_batches):
+@pytest.mark.parametrize("threshold", [0, 10**18], ids=["joblib", "direct"])
+def test_threads(local, small_batches, threshold, monkeypatch):
+    monkeypatch.setattr("sapwood._fit.backends.WORK_WORTH_JOBLIB", threshold)
     assert grow(3) == local
     with joblib.parallel_config(n_jobs=2):
         assert count_threads(None) == 2

@@ -16,12 +16,22 @@ from sapwood._core.util.stop import Stop
 from sapwood._data.sampling import Sampling
 from sapwood._model.model import Tree
 from sapwood._util.progress import progress
-from sapwood._util.threads import count_threads, even_slices, is_cluster, thread_pool, wait_for
+from sapwood._util.threads import (
+    count_threads,
+    even_slices,
+    is_cluster,
+    map_threads,
+    thread_pool,
+    wait_for,
+)
 
 from .growth import TreeBuilder
 
 #: In cells read at the roots. On less, threads would spend their time waiting for the GIL.
 WORK_PER_BATCH = 200_000
+#: A call of joblib.Parallel takes 0.2 ms, which was 8% of a fit of 455,000 cells and 3% of one of
+#: 1,400,000. Under this many, about 4 ms, the threads are run directly.
+WORK_WORTH_JOBLIB = 600_000
 #: Small batches keep unequal machines busy, and little is lost with a worker.
 BATCHES_PER_CLUSTER_THREAD = 4
 
@@ -98,6 +108,9 @@ def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, wo
     if n_jobs == 1 or (on_threads and work < WORK_PER_BATCH):
         stop = Stop()
         yield from (grow(batch, stop) for batch in batches)
+        return
+    if type(backend) is ThreadingBackend and work < WORK_WORTH_JOBLIB:
+        yield from map_threads(grow, batches, n_jobs)
         return
     with thread_pool(n_jobs) as (pool, stop):  # The pool starts no thread until it is used.
         if type(backend) is ThreadingBackend:

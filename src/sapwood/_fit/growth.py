@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._core._search import Problem
-from sapwood._core.split.scan_builds import table_scan
 from sapwood._core._tree import Grower, Subtree
+from sapwood._core.split.scan_builds import table_scan
 from sapwood._core.util.stop import Stop
 from sapwood._data.ranks import rank_table, refuse_infinity
 from sapwood._data.rows import Rows
