@@ -19,8 +19,13 @@ cdef inline void* address(array) except? NULL:
     return start
 
 
+cdef inline void touch(Number[::1] array, Py_ssize_t index) noexcept nogil:
+    """Apart from `span`, which after reporting a fault would return NULL and lose the report."""
+    <void>&array[index]
+
+
 cdef inline Number* span(Number[::1] array, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
     """A pointer for an inner loop that uses n items from `start`. A build with bounds checks checks
     both ends, and any other neither."""
-    <void>&array[start + max(n, <Py_ssize_t>1) - 1]
+    touch(array, start + max(n, <Py_ssize_t>1) - 1)
     return &array[start]
