@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import os
 
+    from ._data.schema import UnseenCategoryWarning
     from .comparison import Comparison, SplitScores, compare, split_scores
     from .export import export_graphviz, export_rules, export_svg, export_text, plot_tree
     from .forest import (
@@ -36,6 +37,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "SplitScores",
+    "UnseenCategoryWarning",
     "compare",
     "export_graphviz",
     "export_rules",
@@ -64,6 +66,8 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that `sapwood --help` does not wait for scikit-learn."""
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
+    if name == "UnseenCategoryWarning":
+        return import_module(f"{__name__}._data.schema").UnseenCategoryWarning
     if name in _MODULES:
         return import_module(f"{__name__}.{name}")
     for module in _MODULES if name in __all__ else ():

@@ -143,7 +143,8 @@ def test_time_units_and_zones_change_nothing():
         frame = times.dt.as_unit(unit).dt.tz_convert("America/New_York").to_frame("t")
         for X in frame, frame.astype(object), pl.from_pandas(frame), pa.table(frame):
             assert_array_equal(schema.encode(X), matrix)
-    assert_array_equal(schema.encode(seconds.astype("M8[s]").astype("M8[m]")[:, None]), matrix)
+    naive, _ = Schema.learn(seconds.astype("M8[s]")[:, None])
+    assert_array_equal(naive.encode(seconds.astype("M8[s]").astype("M8[m]")[:, None]), matrix)
     first = times[0].to_pydatetime().astimezone(ZoneInfo("Asia/Tokyo"))
     assert schema.encode({"t": first}) == schema.encode({"t": first.isoformat()}) == matrix[0]
 

@@ -64,7 +64,8 @@ def test_iso_dates_as_text_are_dates(frame, layout):
     y = [False, *(DAYS > "2024-05-01")]
     tree = sw.DecisionTreeClassifier().fit(X, y)
     assert "day <= 2024-05-01" in sw.export_text(tree)
-    assert tree.predict({"day": ["2020-01-01", "2030-01-01"]}).tolist() == [False, True]
+    clock = "T00:00Z" if layout.endswith("Z") else ""
+    assert tree.predict({"day": [f"2020-01-01{clock}", f"2030-01-01{clock}"]}).tolist() == [0, 1]
     assert sw.ID3Classifier(categorical_features=["day"]).fit(X, y).is_categorical_.all()
 
 

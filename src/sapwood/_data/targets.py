@@ -14,6 +14,9 @@ from scipy.sparse import issparse
 from sapwood._util.arrays import Floats
 
 from .criteria import CRITERIA, Criterion
+from .schema.cells import Moment, read_cell
+from .schema.frames import open_frame
+from .schema.libraries import holds_arrow_scalars, library_of, read_array
 
 MAX_CLASSES = 65_535
 #: Within these bounds, the squares of weighted sums neither overflow nor vanish.
@@ -44,17 +47,24 @@ class Target:
         return sum(map(len, self.classes)) or self.n_outputs
 
 
-def read_columns(y: Any) -> list[Labels]:
-    """One array for each output."""
+def split_columns(y: Any) -> list[tuple[str, Any]]:
+    """Each output's name, or "", and its column. A library's own columns are not converted."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, str):
         raise ValueError(f"y must hold the target's values. Take the column {y!r} out of X for it.")
     if issparse(y):
         raise ValueError("y is sparse. Pass it as a dense array, with y.toarray().")
-    if np.ma.is_masked(y):
-        _refuse_missing(np.ma.getmaskarray(y).reshape(len(y), -1).any(axis=1))
-    table = np.asarray(y)
+    if library_of(y) and not getattr(getattr(y, "dtype", None), "shape", ()):  # Not rows of arrays.
+        name = getattr(y, "name", getattr(y, "_name", None))  # Arrow has only the second.
+        return [("" if name is None else str(name), y)]
+    if hasattr(type(y), "columns") and all(getattr(y, "shape", [0])):
+        frame = open_frame(y)
+        if frame.labels:
+            return [(str(label), frame.column(j)) for j, label in enumerate(frame.labels)]
+    if holds_arrow_scalars(y):
+        return [("", y)]
+    table = y if np.ma.is_masked(y) else np.asarray(y)
     if table.dtype.kind == "U" and isinstance(y, list | tuple):
         cells = np.array(y, object)  # numpy turns numbers and NaN beside text into text
         table = table if all(isinstance(cell, str) for cell in cells.flat) else cells
@@ -62,14 +72,25 @@ def read_columns(y: Any) -> list[Labels]:
         raise ValueError(
             f"y must have a row per row of X, and 1 or 2 axes, not shape {table.shape}."
         )
-    if table.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y holds complex numbers.")
-    return [table] if table.ndim == 1 else list(table.T)
+    return [("", column) for column in ([table] if table.ndim == 1 else table.T)]
+
+
+def read_columns(y: Any) -> list[Labels]:
+    """One array for each output."""
+    columns = []
+    for _, column in split_columns(y):
+        values, is_missing = read_array(column, "y")
+        if is_missing is not None:
+            _refuse_missing(is_missing)
+        if values.dtype.kind == "c":
+            raise ValueError("Complex data not supported: y holds complex numbers.")
+        columns.append(values)
+    return columns
 
 
 def _is_missing(value: Any) -> bool:
     try:
-        return value is None or bool(value != value)
+        return value is None or value is np.ma.masked or bool(value != value)
     except TypeError:  # pandas' NA
         return True
 
@@ -158,11 +179,49 @@ def encode_target(target: Target, y: Any) -> NDArray[Any]:
         raise ValueError(f"y has {len(columns)} outputs, but the model has {target.n_outputs}.")
     if not target.classes:
         return read_numbers(columns)
-    encoded = []
-    for known, (labels, codes) in zip(target.classes, map(_factorise, columns), strict=True):
-        position = {label: i for i, label in enumerate(known)}
-        encoded.append(np.array([position.get(label, -1) for label in labels], np.int32)[codes])
-    return np.stack(encoded, axis=1)
+    return np.stack(list(map(_find_classes, target.classes, columns)), axis=1)
+
+
+def _find_classes(known: Labels, column: Labels) -> NDArray[np.int32]:
+    """Each row's position in `known`, or -1. Labels match by what they mean, whatever the type."""
+    labels, codes = _factorise(column)
+    position = {_meaning(label): i for i, label in enumerate(known)}
+    meanings = list(map(_meaning, labels))
+    if meanings and not set(map(_sort_of, meanings)) & set(map(_sort_of, position)):
+        raise ValueError(
+            f"y holds labels such as {labels[:1].tolist()[0]!r}, but the model's classes are of "
+            f"another type, such as {known[:1].tolist()[0]!r}."
+        )
+    return np.array([position.get(meaning, -1) for meaning in meanings], np.int32).take(codes)
+
+
+def _meaning(label: Any) -> Any:
+    try:
+        cell = read_cell(label, "y")
+    except TypeError:  # An object that only equals itself.
+        return label
+    # numpy has no zones, so a library may have dropped that of a label.
+    return cell._replace(zoned=False) if isinstance(cell, Moment) else cell
+
+
+def _sort_of(meaning: Any) -> type:
+    return Real if isinstance(meaning, Real) else type(meaning)
+
+
+def find_right_rows(y: Any, predicted: Any) -> NDArray[np.bool_]:
+    """Whether each row's predicted classes are all those of y."""
+    truths, answers = read_columns(y), read_columns(predicted)
+    if len(truths) != len(answers):
+        raise ValueError(f"y has {len(truths)} outputs, but the model has {len(answers)}.")
+    if len(truths[0]) != len(answers[0]):
+        raise ValueError(f"X has {len(answers[0])} rows, but y has {len(truths[0])}.")
+    is_right = np.ones(len(answers[0]), bool)
+    for truth, answer in zip(truths, answers, strict=True):
+        if truth.dtype.kind == "f" and (truth % 1 > 0).any():
+            raise ValueError("Unknown label type: continuous. y has fractions, not classes.")
+        labels, codes = _factorise(answer)
+        is_right &= _find_classes(labels, truth) == codes
+    return is_right
 
 
 def split_outputs(target: Target, values: Floats) -> list[Floats]:
@@ -177,7 +236,8 @@ def name_classes(target: Target, codes: Iterable[NDArray[Any]]) -> Labels:
     columns: list[Labels] = [labels[c] for labels, c in zip(target.classes, codes, strict=True)]
     if len(columns) == 1:
         return columns[0]
-    alike = len({column.dtype.kind for column in columns}) == 1
+    kinds = {column.dtype.kind for column in columns}
+    alike = len(kinds) == 1 or kinds <= set("iuf")
     return np.stack(columns, axis=1, dtype=None if alike else object)
 
 
@@ -189,14 +249,23 @@ def decide(target: Target, values: Floats) -> NDArray[Any]:
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
     try:
-        weight = np.asarray(1.0 if sample_weight is None else sample_weight, np.float64)
+        given, is_missing = read_array(sample_weight, "sample_weight")
+        if given.dtype.kind in "cmM":
+            raise TypeError(f"it holds values of type {given.dtype}")
+        if is_missing is not None:
+            given = np.where(is_missing, np.nan, given)
+        weight = np.asarray(given, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}") from None
     if weight.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight has shape {weight.shape}, but y has {n_rows} rows.")
     weight = np.full(n_rows, weight)
-    for row in np.flatnonzero(~((weight >= 0) & (weight < np.inf)))[:1]:
+    is_sound = (weight >= 0) & (weight < np.inf)
+    if not is_sound.all():
+        row = is_sound.argmin()
         raise ValueError(
             f"sample_weight must be finite and not negative, but is {weight[row]} in row {row}."
         )
@@ -236,15 +305,18 @@ def class_factors(class_weight: Any, target: Target, codes: NDArray[Any]) -> Flo
         )
     factors = np.ones(len(codes))
     for table, labels, column in zip(tables, target.classes, codes.T, strict=True):
-        names = labels.tolist()
-        unweighted, unknown = set(names) - set(table), set(table) - set(names)
+        names = list(map(_meaning, labels))
+        by_name = {_meaning(label): weight for label, weight in table.items()}
+        unweighted, unknown = set(names) - set(by_name), set(by_name) - set(names)
         if unweighted and unknown:
+            stray = next(label for label in table if _meaning(label) in unknown)
+            lacking = labels.tolist()[names.index(unweighted.pop())]
             raise ValueError(
-                f"class_weight names {unknown.pop()!r}, which is not a class of y, and lacks the "
-                f"class {unweighted.pop()!r}."
+                f"class_weight names {stray!r}, which is not a class of y, and lacks the class "
+                f"{lacking!r}."
             )
         if not all(isinstance(w, Real) and 0 <= float(w) < np.inf for w in table.values()):
             raise ValueError(f"class_weight must be finite and not negative. Got {table!r}.")
-        by_class = np.array([*(table.get(name, 1.0) for name in names), 1.0], np.float64)
+        by_class = np.array([*(by_name.get(name, 1.0) for name in names), 1.0], np.float64)
         factors = bound_weights(factors * by_class[column])
     return factors

@@ -10,12 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import UNUSED
 
 from sapwood._data.ranks import refuse_infinity
 from sapwood._data.schema import Matrix
-from sapwood._data.targets import decide, split_outputs
+from sapwood._data.targets import (
+    decide,
+    find_right_rows,
+    read_columns,
+    read_numbers,
+    read_weights,
+    split_outputs,
+)
 from sapwood._explain import importance, shap
 from sapwood._fit.growth import TreeBuilder
 from sapwood._fit.inputs import Training
@@ -124,17 +132,17 @@ class Estimator(MultiOutputMixin, GrowthParameters):
 
     def _encode(self, X: Any) -> Matrix:
         """X for the code that does not look for infinity itself."""
-        matrix = self._fitted.schema.encode(X)
+        matrix = self._fitted.encode(X)
         refuse_infinity(matrix, self._fitted.schema)
         return matrix
 
     def _mean(self, X: Any) -> Floats:
         predictor = self._cached(Predictor)
-        return predictor.mean(predictor.model.schema.encode(X), self.n_jobs)
+        return predictor.mean(predictor.model.encode(X), self.n_jobs)
 
     def _leaves(self, X: Any) -> NDArray[np.intp]:
         predictor = self._cached(Predictor)
-        return predictor.leaves(predictor.model.schema.encode(X), self.n_jobs)
+        return predictor.leaves(predictor.model.encode(X), self.n_jobs)
 
     def _by_output(self, values: Floats) -> Any:
         """Values, along the last axis, in the shape that users expect."""
@@ -184,7 +192,7 @@ class Estimator(MultiOutputMixin, GrowthParameters):
     @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         """Which features are categories, or None if none is."""
-        mask = self._fitted.schema.n_categories > 0
+        mask = np.array([column.has_categories for column in self._fitted.schema.columns])
         return mask if mask.any() else None
 
     @property
@@ -215,6 +223,11 @@ class Classifier(ClassifierMixin, ClassParameters, Estimator):
         with np.errstate(divide="ignore"):
             return self._by_output(np.log(self._mean(X)))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose classes are all predicted right. y is read as `fit` reads it."""
+        is_right = find_right_rows(y, self.predict(X))
+        return float(np.average(is_right, weights=read_weights(sample_weight, len(is_right))))
+
     @property
     def classes_(self) -> Any:
         return _unwrap(list(self._fitted.target.classes))
@@ -230,6 +243,12 @@ class Regressor(RegressorMixin, Estimator):
 
     def _by_output(self, values: Floats) -> Any:
         return values[..., 0][()] if values.shape[-1] == 1 else values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the outputs. y is read as `fit` reads it."""
+        predicted, truth = self.predict(X), read_numbers(read_columns(y))
+        weight = None if sample_weight is None else read_weights(sample_weight, len(truth))
+        return float(r2_score(truth, predicted, sample_weight=weight))
 
 
 def _unwrap(per_output: list[Any]) -> Any:

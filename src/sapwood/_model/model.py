@@ -7,6 +7,7 @@ into one readable record per node, for everything that inspects or reshapes a tr
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from sapwood._core.grow.draft import NODE as NODE
 from sapwood._util.arrays import realign
 
 if TYPE_CHECKING:
-    from sapwood._data.schema import Schema
+    from sapwood._data.schema import Matrix, Schema
     from sapwood._data.targets import Target
 
 # The layout of a NODE; _core/model/node.pxd explains each field.
@@ -67,3 +68,21 @@ class Model:
     trees: tuple[Tree, ...]
     #: "learn", "fractional" or "blend"; _core/model/missing.pxd has their rules.
     missing: str
+
+    @cached_property
+    def _tested(self) -> NDArray[np.bool_]:
+        tested = np.zeros(len(self.schema.columns), bool)
+        for tree in self.trees:
+            inner = tree.nodes["child"] != np.arange(len(tree.nodes), dtype=np.uint32)
+            tested[tree.nodes["test"][inner] & FEATURE_MASK] = True
+            if tested.all():
+                break
+        return tested
+
+    def is_tested(self, feature: int) -> bool:
+        """Whether any node tests this feature."""
+        return bool(self._tested[feature])
+
+    def encode(self, X: Any) -> Matrix:
+        """X as the trees read it. Unseen categories draw a warning only where they matter."""
+        return self.schema.encode(X, self.is_tested)

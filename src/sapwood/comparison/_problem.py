@@ -18,9 +18,10 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from sapwood._data.folds import N_FOLDS, deal
+from sapwood._data.schema import UnseenCategoryWarning
 from sapwood._data.schema.frames import open_frame
-from sapwood._data.targets import learn_classes, read_columns, read_numbers
-from sapwood._fit.inputs import find_target_in
+from sapwood._data.targets import learn_classes, read_columns, read_numbers, split_columns
+from sapwood._fit.leak import find_target_in
 from sapwood._util.arrays import Ints
 
 Fold = tuple[Ints, Ints]
@@ -63,6 +64,7 @@ def refitting() -> Iterator[None]:
     """`compare` reads the whole table once; later fits need not repeat what it said."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Column .* was (left out|read as)", UserWarning)
+        warnings.simplefilter("ignore", UnseenCategoryWarning)
         yield
 
 
@@ -105,9 +107,9 @@ def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
     """Check the target and deal the folds."""
     if task not in ("classification", "regression"):
         raise ValueError(f"task must be 'classification' or 'regression', not {task!r}.")
-    if leak := find_target_in(X, y):
+    if leak := find_target_in(X, y, by_any_name=True):
         raise ValueError(leak)
-    name = getattr(y, "name", None)
+    name = split_columns(y)[0][0]
     y = _read_target(y)
     n_rows, n_columns = X.shape if sparse.issparse(X) else open_frame(X).shape
     if n_rows != len(y):
@@ -133,7 +135,7 @@ def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
         folds, method = _read_folds(cv, X, y)
     if not folds or not all(len(train) and len(test) for train, test in folds):
         raise ValueError(f"cv must leave every fold some of the {len(y)} rows on either side.")
-    problem = Problem(X, n_columns, y, str(name) if name else None, classes, folds, method)
+    problem = Problem(X, n_columns, y, name or None, classes, folds, method)
     scored = y[problem.held_out]
     if len(scored) < 2 or (task == "regression" and (scored == scored[0]).all()):
         raise ValueError("The held-out rows all have the same target. Let cv hold out more rows.")

@@ -1,10 +1,11 @@
 """Any table as a matrix of floats, and the schema that repeats the encoding.
 
-`cells` reads one value, `series` one column and `frames` a whole input. `column` and `schema`
-hold what was learnt from the training table.
+`cells` reads one value, `libraries` one column as one of the two `series`, and `frames` a whole
+input. `column` and `schema` hold what was learnt from the training table.
 """
 
 from .column import Column
 from .schema import Matrix, Schema
+from .unseen import UnseenCategoryWarning
 
-__all__ = ["Column", "Matrix", "Schema"]
+__all__ = ["Column", "Matrix", "Schema", "UnseenCategoryWarning"]

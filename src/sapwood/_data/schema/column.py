@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import datetime as dt
 import math
+import re
 import warnings
-from collections.abc import Collection
+from bisect import bisect
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from decimal import Context, Decimal
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,6 +21,7 @@ from numpy.typing import NDArray
 
 from .cells import DAY, SECOND, Category, Cell, Moment, as_category, format_moment, read_cell
 from .frames import EXACT
+from .intervals import is_interval, respell_interval
 from .series import Labels, Mask, Numbers, Series
 from .text import as_date, as_number, doubt, read_all
 
@@ -27,6 +32,8 @@ QUANTITIES |= {kind: kind for kind in ("datetime", "time", "duration")}
 # Text is an identifier if more rows than this have a value, and this share of them are distinct.
 IDENTIFIER_ROWS = 20
 IDENTIFIER_SHARE = 0.9
+
+_MONTH = re.compile(r"\d{4}-\d\d")
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,10 @@ class Column:
     origin: int = 0
     #: Whether the training times had a zone, and so print in UTC.
     zoned: bool = False
+    #: Whether categories or an origin of training were left out on saving, as no test needs them.
+    withheld: bool = False
+    #: Whether no row had a value, so that `kind` is only what a library took the column for.
+    empty: bool = field(default=False, compare=False)
 
     @classmethod
     def learn(
@@ -55,7 +66,7 @@ class Column:
                 return cls._learn_numbers(name, series, rows)
             series = series.as_labels(name)
         counts = series.counts(rows)
-        kinds = {_kind_of(cell) for cell in series.cells if cell is not None}
+        kinds = _kinds_of(counts if rows is None else series.counts(None))
         if not (categorical or series.declared or "text" in kinds) and counts:
             if len(kinds) > 1:
                 mixed = " and ".join(sorted(kinds))
@@ -64,8 +75,8 @@ class Column:
         reason = ""
         if not (categorical or series.declared):
             for read in [as_date] if typed else [as_date, as_number]:
-                values = read_all(counts, read)
-                if len(spelt := set(map(_kind_of, values))) == 1:
+                values = _respell(counts, read)
+                if len(spelt := _kinds_of(values)) == 1:
                     return cls._learn_cells(name, spelt.pop(), values)
             reason = doubt(counts)
         n_known = sum(counts.values())
@@ -78,15 +89,18 @@ class Column:
         categories = {as_category(cell) for cell in counts if cell is not None}
         if categories & {math.inf, -math.inf}:
             raise ValueError(f"Column {name!r} contains infinity. Write a missing value as NaN.")
-        return cls(name, "category", tuple(sorted(categories, key=_category_order)))
+        zoned = kinds != {"text"} and _have_zones(name, counts)
+        return cls(name, "category", sort_categories(categories), zoned=zoned, empty=not kinds)
 
     @classmethod
     def _learn_numbers(cls, name: str, series: Numbers, rows: Mask | None) -> Column:
+        if series.find_missing().all():
+            return cls(name, series.kind, empty=True)
         if series.values.dtype.kind in "bf":
             return cls(name, "boolean" if series.values.dtype.kind == "b" else "number")
         known = series.known(rows)
         if not known.size:
-            return cls(name, series.kind)
+            return cls(name, series.kind, zoned=series.zoned)
         middle = int(np.partition(known, known.size // 2)[known.size // 2])
         if series.kind == "number":
             return cls(name, origin=_integer_origin(middle))
@@ -95,12 +109,16 @@ class Column:
         return cls._around(name, moment, whole_days)
 
     @classmethod
-    def _learn_cells(cls, name: str, kind: str, cells: Collection[Any]) -> Column:
+    def _learn_cells(cls, name: str, kind: str, cells: Mapping[Any, int]) -> Column:
+        """What `_learn_numbers` finds, from how often each cell occurs."""
         if all(isinstance(cell, bool) for cell in cells):
             return cls(name, "boolean")
-        middle = sorted(cells)[len(cells) // 2]
+        ordered = sorted(cells)
+        up_to = list(accumulate(map(cells.__getitem__, ordered)))
+        middle = ordered[bisect(up_to, up_to[-1] // 2)]
         if kind == "number":
             return cls(name, origin=_integer_origin(middle) if isinstance(middle, int) else 0)
+        _have_zones(name, cells)
         return cls._around(name, middle, all(cell.nanoseconds % DAY == 0 for cell in cells))
 
     @classmethod
@@ -114,22 +132,54 @@ class Column:
         """Whether a number is its own encoding."""
         return self.kind in ("number", "boolean") and not self.origin
 
+    @property
+    def has_categories(self) -> bool:
+        """Whether training found any, though they may be withheld."""
+        return self.kind == "category" and bool(self.categories or self.withheld)
+
     @cached_property
     def _codes(self) -> dict[Cell, float]:
         return {category: float(code) for code, category in enumerate(self.categories)}
 
     @cached_property
     def _category_kinds(self) -> set[str]:
-        return set(map(_kind_of, self.categories))
+        return _kinds_of(self.categories)
+
+    @cached_property
+    def _codes_by_usual_form(self) -> dict[Category, float]:
+        """The codes of the categories that can be written in several ways."""
+        return {
+            _usual_form(category): float(code)
+            for code, category in enumerate(self.categories)
+            if isinstance(category, float) or (isinstance(category, str) and is_interval(category))
+        }
+
+    @cached_property
+    def _by_folded_text(self) -> dict[str, Category]:
+        return {str(category).strip().casefold(): category for category in self.categories}
+
+    def find_near(self, value: Cell) -> Category | None:
+        """A category that differs from `value` only in case or in the spaces around it."""
+        return self._by_folded_text.get(str(value).strip().casefold())
 
     @property
     def holds_text(self) -> bool:
         """Whether this is a categorical column whose categories are all text."""
         return self._category_kinds == {"text"}
 
+    @property
+    def matches_by_text(self) -> bool:
+        """Whether a text has a code only if it is one of `categories`, letter for letter."""
+        return self.holds_text and not self._codes_by_usual_form
+
     def encode(self, series: Series) -> NDArray[Any]:
         """The same floats as `encode_cell` gives, for a whole column."""
-        if isinstance(series, Numbers) and series.kind != QUANTITIES.get(self.kind):
+        if self.empty:
+            n_rows = len(series.codes if isinstance(series, Labels) else series.values)
+            return np.full(n_rows, np.nan, np.float32)
+        if isinstance(series, Numbers) and (
+            series.kind != QUANTITIES.get(self.kind) or series.zoned != self.zoned
+        ):
             series = series.as_labels(self.name)
         if isinstance(series, Labels):
             return self._encode_labels(series)
@@ -153,7 +203,11 @@ class Column:
         dtype = (
             np.float32 if self.kind == "category" and len(self.categories) <= 2**24 else np.float64
         )
-        if self.holds_text and len(cells) <= len(codes) and set(map(type, cells[:-1])) == {str}:
+        if (
+            self.matches_by_text
+            and len(cells) <= len(codes)
+            and set(map(type, cells[:-1])) == {str}
+        ):
             table = np.array([self._codes.get(cell, math.nan) for cell in cells], dtype)
         else:
             # A value that no row holds must cost no time and raise no error.
@@ -166,21 +220,29 @@ class Column:
     def encode_cell(self, cell: Cell) -> float:
         if self.kind == "ignored":
             return 0.0
-        if cell is None:
+        if cell is None or self.empty:
             return math.nan
         if self.kind == "category":
             category = as_category(cell)
+            if self.zoned and isinstance(cell, Moment) and not cell.zoned:
+                raise self._other_zone(cell)
             code = self._codes.get(category)
+            if code is None and self._codes_by_usual_form:
+                code = self._codes_by_usual_form.get(_usual_form(category))
             if code is None and self.categories and _kind_of(category) not in self._category_kinds:
                 raise self._mismatch(cell, f"categories such as {self.categories[0]!r}")
             return math.nan if code is None else code
         if isinstance(cell, str) and self.kind in ("date", "datetime", "time"):
             with suppress(ValueError):
                 parser = dt.time if self.kind == "time" else dt.datetime
-                cell = read_cell(parser.fromisoformat(cell), self.name)
+                text = f"{cell}-01" if self.kind != "time" and _MONTH.fullmatch(cell) else cell
+                cell = read_cell(parser.fromisoformat(text), self.name)
         elif self.kind == "number" and (cell := as_number(cell)) is None:
             return math.nan
         if isinstance(cell, Moment) and cell.kind == QUANTITIES[self.kind]:
+            # Format version 1 does not say whether times of day had a zone.
+            if cell.zoned != self.zoned and (self.zoned or self.kind != "time"):
+                raise self._other_zone(cell)
             seconds, rest = divmod(cell.nanoseconds, SECOND)
             return float(seconds - self.origin) * SECOND + rest
         if isinstance(cell, int | float) and QUANTITIES[self.kind] == "number":
@@ -195,6 +257,32 @@ class Column:
             f"Column {self.name!r} held {expected} in training, but now holds the "
             f"{_kind_of(cell)} {shown!r}. Give it the type that it had in training."
         )
+
+    def _other_zone(self, cell: Moment) -> ValueError:
+        then, now = ("with", "without") if self.zoned else ("without", "with")
+        advice = (
+            "Say which zone it is in" if self.zoned else "Give it as the local time of training"
+        )
+        return ValueError(
+            f"Column {self.name!r} held times {then} a time zone in training, but now holds "
+            f"{as_category(cell)}{' UTC' * cell.zoned}, {now} one. {advice}."
+        )
+
+    def join(self, other: Column) -> Column:
+        """This column with the categories of both, and the origin that either still has."""
+        return replace(
+            self,
+            categories=sort_categories({*self.categories, *other.categories}),
+            origin=other.origin if self.withheld else self.origin,
+            withheld=self.withheld and other.withheld,
+            empty=self.empty and other.empty,
+        )
+
+    def is_part_of(self, whole: Column) -> bool:
+        """Whether this is `whole`, but for what was withheld."""
+        if not self.withheld:
+            return self == whole
+        return (self.name, self.kind, self.zoned) == (whole.name, whole.kind, whole.zoned)
 
     def format(self, x: float, decimals: int | None = None) -> str:
         """An encoded value or a threshold in the user's terms; exact unless `decimals` is given."""
@@ -213,11 +301,13 @@ class Column:
 
     def to_json(self) -> dict[str, Any]:
         optional = {"levels": list(self.categories), "origin": self.origin, "zoned": self.zoned}
+        optional |= {"withheld": self.withheld, "empty": self.empty}
         return {"name": self.name, "kind": self.kind} | {k: v for k, v in optional.items() if v}
 
     @classmethod
     def from_json(cls, data: Any) -> Column:
         types = {"name": str, "kind": str, "levels": list, "origin": int, "zoned": bool}
+        types |= {"withheld": bool, "empty": bool}
         if not (
             isinstance(data, dict)
             and {"name", "kind"} <= data.keys()
@@ -229,12 +319,12 @@ class Column:
         if not (
             column.kind in (*QUANTITIES, "category", "ignored")
             and abs(column.origin) <= (2**1023 if column.kind == "number" else 2**63)
-            and (column.kind == "category" or not categories)
+            and ((column.kind == "category" and not column.empty) or not categories)
             and all(isinstance(category, Category) for category in categories)
             and all(
                 math.isfinite(category) for category in categories if isinstance(category, float)
             )
-            and list(categories) == sorted(set(categories), key=_category_order)
+            and categories == sort_categories(set(categories))
         ):
             raise ValueError(f"Column {column.name!r} has an invalid kind, origin or categories.")
         return column
@@ -255,8 +345,42 @@ def _kind_of(cell: Cell) -> str:
     return "text" if isinstance(cell, str) else cell.kind if isinstance(cell, Moment) else "number"
 
 
-def _category_order(category: Category) -> tuple[bool, Category]:
-    return isinstance(category, str), category
+def _usual_form(category: Category) -> Category:
+    """An interval as `respell_interval` has it, and a float32 as the decimal that it stands for."""
+    if isinstance(category, str):
+        return respell_interval(category)
+    if isinstance(category, float) and math.isfinite(category):
+        narrow = np.float32(category)
+        return float(str(narrow)) if float(narrow) == category else category
+    return category
+
+
+def _kinds_of(cells: Iterable[Cell]) -> set[str]:
+    return set(map(_kind_of, cells))
+
+
+def _respell(counts: Mapping[Cell, int], read: Callable[[Cell], Cell]) -> Counter[Cell]:
+    """How often each value occurs that the cells spell; nothing if one of them stays text."""
+    values, spelt = read_all(counts, read), Counter[Cell]()
+    if 0 < len(values) < len(counts):
+        counts = {cell: count for cell, count in counts.items() if read(cell) is not None}
+    for value, count in zip(values, counts.values(), strict=False):
+        spelt[value] += count
+    return spelt
+
+
+def _have_zones(name: str, cells: Iterable[Cell]) -> bool:
+    examples = {cell.zoned: cell for cell in cells if isinstance(cell, Moment)}
+    if len(examples) > 1:
+        raise ValueError(
+            f"Column {name!r} mixes times with a time zone and times without one, such as "
+            f"{as_category(examples[False])}. Give all of them a zone, or none."
+        )
+    return True in examples
+
+
+def sort_categories(categories: Iterable[Category]) -> tuple[Category, ...]:
+    return tuple(sorted(categories, key=lambda category: (isinstance(category, str), category)))
 
 
 def _integer_origin(middle: int) -> int:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow, is_pandas_dataframe
+from narwhals.dependencies import get_polars, get_pyarrow, is_pandas_dataframe, is_polars_dataframe
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sapwood._util.arrays import realign
 
-from .series import Series, read_narwhals, read_numpy, read_objects, read_pandas
+from .libraries import holds_arrow_scalars, polars_time_unit, read_series
+from .series import Series
 
 #: float64 holds every integer up to here.
 EXACT = 2**53
@@ -24,22 +27,32 @@ _NUMPY_TYPES: dict[Any, np.dtype[Any]] = {
     for name in ["Float32", "Float64"]
     + [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 } | {nw.Boolean: np.dtype(bool)}
+# The types whose Python values say all that there is to say.
+_PLAIN_POLARS = {dtype.__name__ for dtype in _NUMPY_TYPES}
+_PLAIN_POLARS |= {"String", "Categorical", "Enum", "Decimal", "Binary", "Object", "Null"}
+_PLAIN_SCALARS = {f"{name}Scalar" for name in ("Double", "Int64", "String", "LargeString")}
 
 
 class Frame(ABC):
+    """`series` says what a column holds. `first_row`, `block` and `look_up` are shortcuts."""
+
     shape: tuple[int, ...]
     #: The columns' names as given, of any type; None if they have none.
     labels: list[Any] | None = None
-    #: Whether `first_row` may lose nanoseconds, or the last digits of a wide integer.
+    #: Whether `first_row` may lose the last digits of a wide integer or of a time of day.
     rounds_rows = False
 
     @abstractmethod
+    def column(self, position: int) -> Any:
+        """One column, in its library's own type."""
+
     def series(self, position: int, name: str) -> Series:
         """One column; `name` is for messages."""
+        return read_series(self.column(position), name)
 
     @abstractmethod
-    def first_row(self) -> Sequence[Any]:
-        """The first row as Python objects."""
+    def first_row(self) -> Sequence[Any] | None:
+        """The first row as values for `read_cell`, or None if it must be read through `series`."""
 
     def block_types(self) -> Sequence[np.dtype[Any] | None]:
         """The type of each column that `block` can read, and None for the others."""
@@ -51,7 +64,8 @@ class Frame(ABC):
 
     def look_up(self, categories: Mapping[int, Sequence[Any]]) -> dict[int, NDArray[Any]]:
         """The codes of text columns, given by position with their categories, where that is quicker
-        for all at once than through `series`."""
+        for all at once than through `series`. It leaves out a column whose values mostly have none.
+        """
         return {}
 
     def _is_whole(self, positions: list[int]) -> bool:
@@ -62,8 +76,8 @@ class ArrayFrame(Frame):
     def __init__(self, array: NDArray[Any]) -> None:
         self.array, self.shape = array, array.shape
 
-    def series(self, position: int, name: str) -> Series:
-        return read_numpy(self.array[:, position], name)
+    def column(self, position: int) -> Any:
+        return self.array[:, position]
 
     def first_row(self) -> Sequence[Any]:
         return list(self.array[0])
@@ -84,11 +98,19 @@ class PandasFrame(Frame):
     def __init__(self, frame: Any) -> None:
         self.frame, self.shape, self.labels = frame, frame.shape, frame.columns.tolist()
 
-    def series(self, position: int, name: str) -> Series:
-        return read_pandas(self.frame.iloc[:, position], name)
+    def column(self, position: int) -> Any:
+        return self.frame.iloc[:, position]
 
-    def first_row(self) -> Sequence[Any]:
-        return self.frame.iloc[0].tolist()  # type: ignore[no-any-return]
+    def first_row(self) -> Sequence[Any] | None:
+        try:
+            row = self.frame.iloc[0]
+            # Where pandas finds one type for the row, only numpy's numbers and text are safe in it.
+            dtype = row.dtype
+            if dtype.kind in "biufO" if isinstance(dtype, np.dtype) else dtype.type is str:
+                return row.tolist()  # type: ignore[no-any-return]
+            return self.frame.to_numpy(object)[0].tolist()  # type: ignore[no-any-return]
+        except (ValueError, OverflowError):  # Such as the year 9999 beside nanoseconds.
+            return None
 
     def block_types(self) -> Sequence[np.dtype[Any] | None]:
         dtypes = self.frame.dtypes.tolist()
@@ -99,19 +121,17 @@ class PandasFrame(Frame):
         return np.asarray(part.to_numpy())
 
 
-class NarwhalsFrame(Frame):
-    rounds_rows = True
+class ColumnarFrame(Frame):
+    """What polars and Arrow share. narwhals, which costs more than a row does, serves blocks."""
 
-    def __init__(self, frame: nw.DataFrame[Any]) -> None:
-        self.frame, self.shape = frame, frame.shape
-        self.labels: list[str] = frame.columns
+    labels: list[str]
 
-    def series(self, position: int, name: str) -> Series:
-        # polars would take a name such as "*" for a pattern.
-        return read_narwhals(self.frame.get_column(self.labels[position]).alias("x"), name)
+    def __init__(self, native: Any, labels: list[str]) -> None:
+        self.native, self.shape, self.labels = native, native.shape, labels
 
-    def first_row(self) -> Sequence[Any]:
-        return self.frame.rows()[0]
+    @cached_property
+    def frame(self) -> nw.DataFrame[Any]:
+        return nw.from_native(self.native, eager_only=True)  # type: ignore[no-any-return]
 
     def block_types(self) -> Sequence[np.dtype[Any] | None]:
         return [_NUMPY_TYPES.get(type(dtype)) for dtype in self.frame.schema.values()]
@@ -119,22 +139,56 @@ class NarwhalsFrame(Frame):
     def block(self, positions: list[int]) -> NDArray[Any]:
         return (self.frame if self._is_whole(positions) else self.frame[:, positions]).to_numpy()
 
+
+class ArrowFrame(ColumnarFrame):
+    def column(self, position: int) -> Any:
+        return self.native.column(position)
+
+    def first_row(self) -> Sequence[Any] | None:
+        scalars = [column[0] for column in self.native.columns]
+        return [s.as_py() if type(s).__name__ in _PLAIN_SCALARS else s for s in scalars]
+
+
+class PolarsFrame(ColumnarFrame):
+    def column(self, position: int) -> Any:
+        return self.native.to_series(position)
+
+    def first_row(self) -> Sequence[Any] | None:
+        native = self.native
+        if _PLAIN_POLARS.issuperset(type(dtype).__name__ for dtype in native.dtypes):
+            return native.row(0)  # type: ignore[no-any-return]
+        row = []
+        for column in native.get_columns():
+            dtype = column.dtype
+            if unit := polars_time_unit(dtype):  # Python's times are too few and too coarse.
+                ticks = (column.to_physical() if unit.kind == "time" else column).to_numpy()
+                row.append(None if column.has_nulls() else unit.times(ticks.view(np.int64).item()))
+            elif type(dtype).__name__ in _PLAIN_POLARS:
+                row.append(column[0])
+            else:
+                return None
+        return row
+
     def look_up(self, categories: Mapping[int, Sequence[Any]]) -> dict[int, NDArray[Any]]:
-        if not self.frame.implementation.is_polars():
-            return {}
-        polars, native = nw.get_native_namespace(self.frame), self.frame.to_native()
+        polars, native = get_polars(), self.native
         dtypes, text = native.dtypes, (polars.String, polars.Categorical, polars.Enum)
         codes = {
             j: polars.nth(j).cast(polars.Enum(known), strict=False).to_physical().cast(float)
             for j, known in categories.items()
             if dtypes[j] in text
         }
-        found = native.select(codes.values()).to_numpy().T if codes else ()
-        return dict(zip(codes, found, strict=True))
+        if not codes:
+            return {}
+        found = native.select(codes.values())
+        return {
+            j: values
+            for j, values, no_code in zip(codes, found.to_numpy().T, found, strict=True)
+            if 2 * no_code.null_count() <= len(values) + native.to_series(j).null_count()
+        }
 
 
 class ColumnsFrame(Frame):
-    """Columns by name, each a list or an array."""
+    """Columns by name, each a list or a column of any library."""
 
     def __init__(self, columns: Mapping[Any, Any]) -> None:
         self.columns, self.labels = list(columns.values()), list(columns)
@@ -143,14 +197,13 @@ class ColumnsFrame(Frame):
             if not _is_column(column) or len(column) != self.shape[0]:
                 raise ValueError(f"Column {label!r} must have {self.shape[0]} rows like the first.")
 
-    def series(self, position: int, name: str) -> Series:
-        column = self.columns[position]
-        if isinstance(column, np.ndarray) and column.ndim == 1:
-            return read_numpy(column, name)
-        return read_objects(list(column), name)
+    def column(self, position: int) -> Any:
+        return self.columns[position]
 
-    def first_row(self) -> Sequence[Any]:
-        return [next(iter(column)) for column in self.columns]
+    def first_row(self) -> Sequence[Any] | None:
+        if all(isinstance(column, (list, tuple, np.ndarray)) for column in self.columns):
+            return [column[0] for column in self.columns]
+        return None
 
 
 class RowFrame(Frame):
@@ -159,8 +212,8 @@ class RowFrame(Frame):
     def __init__(self, row: Mapping[Any, Any]) -> None:
         self.row, self.labels, self.shape = list(row.values()), list(row), (1, len(row))
 
-    def series(self, position: int, name: str) -> Series:
-        return read_objects([self.row[position]], name)
+    def column(self, position: int) -> Any:
+        return [self.row[position]]
 
     def first_row(self) -> Sequence[Any]:
         return self.row
@@ -186,28 +239,41 @@ def _adapt(X: Any) -> Frame:
             labels = dict.fromkeys(label for row in X for label in row)
             return ColumnsFrame({label: [row.get(label) for row in X] for label in labels})
         return ArrayFrame(_stack_rows(X))
-    if (arrow := get_pyarrow()) and isinstance(X, arrow.RecordBatch):
-        X = arrow.table(X)
+    if is_polars_dataframe(X):
+        return PolarsFrame(X, X.columns)
+    if (arrow := get_pyarrow()) and isinstance(X, (arrow.Table, arrow.RecordBatch)):
+        return ArrowFrame(X if isinstance(X, arrow.Table) else arrow.table(X), X.column_names)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first.")
-    return NarwhalsFrame(frame) if isinstance(frame, nw.DataFrame) else ArrayFrame(np.asarray(X))
+    if isinstance(frame, nw.DataFrame):
+        return PandasFrame(frame.to_pandas())
+    return ArrayFrame(np.asarray(X))
 
 
 def _is_column(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+    if not hasattr(value, "__len__") or isinstance(value, str | bytes | Mapping):
+        return False
+    return getattr(value, "ndim", 1) > 0
 
 
 def _stack_rows(rows: Sequence[Any]) -> NDArray[Any]:
-    """Nested lists, without numpy's promotion of numbers to text or of wide integers to floats."""
+    """Nested lists, without numpy's promotion of one cell to the type of another."""
+    if np.ma.MaskedArray in map(type, rows):
+        return np.ma.stack(rows)
     try:
+        if rows and holds_arrow_scalars(rows[0]):
+            return np.stack([np.fromiter(row, object) for row in rows])
         array = np.array(rows)
     except ValueError as error:
         raise ValueError(
             "The rows of X must be flat and of one length. Write a missing value as None or NaN."
         ) from error
     rounded = array.dtype.kind == "f" and (np.abs(array) >= np.float64(EXACT)).any()
-    return np.array(rows, object) if rounded or array.dtype.kind in "SU" else array
+    if array.ndim != 2 or (array.dtype.kind in "biuf" and not rounded):
+        return array
+    cells = np.fromiter(chain.from_iterable(rows), object, array.size)
+    return cells.reshape(array.shape)
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

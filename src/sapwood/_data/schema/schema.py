@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -14,9 +16,10 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from .cells import read_cell
-from .column import Column
+from .column import QUANTITIES, Column
 from .frames import EXACT, Frame, float_type, open_frame, read_sparse
 from .series import Mask
+from .unseen import UnseenCategoryWarning, describe_counts, describe_unseen
 
 #: An aligned, native 2-D array of float32 or float64 with any strides, or a canonical csr_array of
 #: those. NaN is a missing value or an unseen category, a category is its code, and an ignored
@@ -25,6 +28,8 @@ Matrix: TypeAlias = Any
 
 #: Encoded columns: where they go in the matrix, and their values.
 _Part = tuple[list[int], NDArray[Any]]
+#: From `encode` up to the line that called an estimator's `predict`.
+STACK_DEPTH = 5
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -43,8 +48,16 @@ class Schema:
         return np.array([len(column.categories) for column in self.columns], np.int32)
 
     @cached_property
+    def _plain(self) -> list[bool]:
+        return [column.is_plain for column in self.columns]
+
+    @cached_property
     def _is_plain(self) -> bool:
-        return all(column.is_plain for column in self.columns)
+        return all(self._plain)
+
+    @cached_property
+    def _categorical(self) -> list[int]:
+        return [j for j, column in enumerate(self.columns) if column.categories]
 
     @cached_property
     def _needs_all_digits(self) -> list[int]:
@@ -52,7 +65,7 @@ class Schema:
         return [
             j
             for j, column in enumerate(self.columns)
-            if column.kind in ("datetime", "time", "duration")
+            if column.kind == "time"
             or (column.kind == "number" and column.origin)
             or any(
                 isinstance(category, int) and abs(category) >= EXACT
@@ -91,6 +104,8 @@ class Schema:
             columns.update(
                 zip(group, _plain_columns([names[j] for j in group], dtype), strict=True)
             )
+            for j in _find_empty(group, block):
+                columns[j] = replace(columns[j], empty=True)
             parts.append((group, block))
         for j in sorted(set(range(n_columns)) - columns.keys()):
             series = frame.series(j, names[j])
@@ -100,8 +115,38 @@ class Schema:
         schema = cls(tuple(columns[j] for j in range(n_columns)), named=given is not None)
         return schema, _assemble(parts, frame.shape[0], n_columns)
 
-    def encode(self, X: Any) -> Matrix:
-        """X as the trees read it. Floats that need no change are neither copied nor scanned."""
+    def extend(self, X: Any, categorical_features: Any, rows: Mask | None = None) -> Schema:
+        """This schema with the further categories that `rows` of X hold.
+
+        What was withheld on saving, or unknown as a column had no value, is learnt from X.
+        """
+        growing = [
+            j for j, c in enumerate(self.columns) if c.kind == "category" or c.withheld or c.empty
+        ]
+        if not growing:
+            return self
+        if issparse(X):
+            return replace(self, columns=tuple(replace(c, empty=False) for c in self.columns))
+        frame, columns = open_frame(X), list(self.columns)
+        sources, chosen = self._locate(frame), _select(categorical_features, self.names)
+        for j in growing:
+            old = columns[j]
+            series = frame.series(sources[j], old.name)
+            old.encode(series)  # Refuses a value of another type.
+            if not (old.categories or old.withheld):
+                columns[j] = Column.learn(old.name, series, j in chosen, rows, self.named)
+                continue
+            new = Column.learn(old.name, series, old.kind == "category", rows, typed=False)
+            if QUANTITIES.get(new.kind) == QUANTITIES.get(old.kind):
+                added = (c for c in new.categories if math.isnan(old.encode_cell(c)))
+                columns[j] = old.join(replace(new, categories=tuple(added)))
+        return replace(self, columns=tuple(columns))
+
+    def encode(self, X: Any, is_tested: Callable[[int], bool] = lambda _: True) -> Matrix:
+        """X as the trees read it. Floats that need no change are neither copied nor scanned.
+
+        It warns of a column whose values are mostly unseen categories, if that `is_tested`.
+        """
         if (
             type(X) is np.ndarray
             and self._is_plain
@@ -121,34 +166,60 @@ class Schema:
 
         frame = open_frame(X)
         sources = self._locate(frame)
-        if frame.shape[0] == 1 and not (self._is_plain and len(sources) > 200):
-            return self._encode_row(frame, sources)
+        unseen: dict[int, str] = {}
+        is_short = frame.shape[0] == 1 and not (self._is_plain and len(sources) > 200)
+        row = frame.first_row() if is_short else None
+        if row is None:
+            matrix = self._encode_columns(frame, sources, unseen)
+        else:
+            matrix = self._encode_row(frame, row, sources, unseen)
+        for j, message in unseen.items():
+            if message and is_tested(j):
+                warnings.warn(message, UnseenCategoryWarning, stacklevel=STACK_DEPTH)
+        return matrix
+
+    def _encode_columns(
+        self, frame: Frame, sources: Sequence[int], unseen: dict[int, str]
+    ) -> Matrix:
         special = {j for j, column in enumerate(self.columns) if not column.is_plain}
         parts = [
             (group, frame.block([sources[j] for j in group]))
             for _, group in _group_blocks(frame, enumerate(sources), special)
         ]
         done = {j for group, _ in parts for j in group}
-        texts = {
-            sources[j]: self.columns[j].categories for j in special if self.columns[j].holds_text
-        }
-        codes = frame.look_up(texts)
+        texts = (j for j in special if self.columns[j].matches_by_text)
+        codes = frame.look_up({sources[j]: self.columns[j].categories for j in texts})
         for j, column in enumerate(self.columns):
             if sources[j] in codes:
                 parts.append(([j], codes[sources[j]][:, None]))
             elif j not in done and column.kind != "ignored":
-                parts.append(([j], column.encode(frame.series(sources[j], column.name))[:, None]))
+                series = frame.series(sources[j], column.name)
+                encoded = column.encode(series)
+                parts.append(([j], encoded[:, None]))
+                if column.categories:
+                    unseen[j] = describe_unseen(column, series, encoded)
         return _assemble(parts, frame.shape[0], len(self.columns))
 
-    def _encode_row(self, frame: Frame, sources: Sequence[int]) -> Matrix:
+    def _encode_row(
+        self, frame: Frame, row: Sequence[Any], sources: Sequence[int], unseen: dict[int, str]
+    ) -> Matrix:
         """For one row, cell by cell is much quicker than column by column."""
-        row = frame.first_row()
-        encoded = [
-            0.0 if c.kind == "ignored" else c.encode_cell(read_cell(row[source], c.name))
-            for c, source in zip(self.columns, sources, strict=True)
-        ]
+        encoded = []
+        for column, is_plain, source in zip(self.columns, self._plain, sources, strict=True):
+            value = row[source]
+            if column.kind == "ignored":
+                value = 0.0
+            elif not (is_plain and type(value) is float):
+                value = column.encode_cell(read_cell(value, column.name))
+            encoded.append(value)
         for j in self._needs_all_digits if frame.rounds_rows else ():
             encoded[j] = self.columns[j].encode(frame.series(sources[j], self.names[j]))[0]
+        for j in self._categorical:
+            if math.isnan(encoded[j]):
+                column = self.columns[j]
+                cell = read_cell(row[sources[j]], column.name)
+                if isinstance(cell, str):
+                    unseen[j] = describe_counts(column, {cell: 1}, 0)
         return np.array([encoded])
 
     def _locate(self, frame: Frame) -> Sequence[int]:
@@ -185,12 +256,10 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         """As tables can be very wide, a column of plain numbers is just its given name, if any."""
-        columns = [
-            column.to_json()
-            if column.kind != "number" or column.origin or not column.name
-            else (column.name if self.named else "")
-            for column in self.columns
-        ]
+        columns: list[Any] = []
+        for c in self.columns:
+            is_bare = c.kind == "number" and c.name and not (c.origin or c.withheld or c.empty)
+            columns.append((c.name if self.named else "") if is_bare else c.to_json())
         return {"named": self.named, "columns": columns}
 
     @classmethod
@@ -237,6 +306,14 @@ def _reject_repeats(given: list[str], needed: list[str]) -> None:
 def _plain_columns(names: list[str], dtype: np.dtype[Any]) -> list[Column]:
     kind = "boolean" if dtype.kind == "b" else "number"
     return [Column(name, kind) for name in names]
+
+
+def _find_empty(group: list[int], block: NDArray[Any]) -> list[int]:
+    """The columns of a block that hold only NaN. The first rows rule out nearly all others."""
+    if block.dtype.kind != "f":
+        return []
+    suspects = np.flatnonzero(np.isnan(block[:16]).all(axis=0)).tolist()
+    return [group[k] for k in suspects if np.isnan(block[:, k]).all()]
 
 
 def _select(features: Any, names: list[str]) -> set[int]:

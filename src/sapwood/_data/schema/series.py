@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,6 +30,12 @@ class Labels:
         if set(map(type, values)) != {str}:
             values = [read_cell(value, name) for value in values]
         return cls(np.asarray(codes), [*values, None], declared)
+
+    def as_labels(self, name: str) -> Labels:
+        return self
+
+    def find_missing(self) -> Mask:
+        return np.array([cell is None for cell in self.cells]).take(self.codes)
 
     def counts(self, rows: Mask | None) -> dict[Cell, int]:
         """How often each cell other than a missing value occurs."""
@@ -58,13 +64,17 @@ class Numbers:
             rows = ~self.is_missing if rows is None else rows & ~self.is_missing
         return self.values if rows is None else self.values[rows]
 
+    def find_missing(self) -> Mask:
+        is_nan: Mask = self.values != self.values
+        return is_nan if self.is_missing is None else is_nan | self.is_missing
+
     def as_labels(self, name: str) -> Labels:
         distinct, codes = _number_distinct(self.values)
         if self.is_missing is not None:
             codes[self.is_missing] = -1
         if self.kind == "number":
             return Labels.of(codes, distinct.tolist(), name)
-        moments = (Moment(self.kind, ticks * self.tick) for ticks in distinct.tolist())
+        moments = (Moment(self.kind, ticks * self.tick, self.zoned) for ticks in distinct.tolist())
         return Labels(codes, [*moments, None])
 
 
@@ -74,7 +84,7 @@ Series = Numbers | Labels
 def _number_distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """Values and each row's place among them. Small whole numbers are their own places."""
     values = np.ascontiguousarray(values)
-    if values.min() >= 0 and (top := float(values.max())) < min(len(values), 2048):
+    if values.size and values.min() >= 0 and (top := float(values.max())) < min(len(values), 2048):
         codes = values.astype(np.intp)
         if (codes == values).all():
             return np.arange(int(top) + 1).astype(values.dtype), codes
@@ -104,64 +114,11 @@ def read_objects(values: list[Any], name: str) -> Series:
             return Numbers(np.array(values, np.float64))
         if types == {int} and (integers := np.array(values)).dtype.kind in "iu":
             return Numbers(integers)
+        if dt.datetime in types:
+            # Python takes the two passes through the hour in which clocks go back for equal.
+            values = [read_cell(v, name) if getattr(v, "fold", 0) else v for v in values]
     try:
         codes, distinct = factorise(values)
-    except TypeError:
-        return Labels.of(np.arange(len(values)), values, name)  # Names the unhashable cell.
+    except TypeError:  # `read_cell` reads the cell that has no hash, or names it.
+        return Labels.of(np.arange(len(values)), values, name)
     return Labels.of(codes, distinct, name)
-
-
-def read_pandas(series: Any, name: str) -> Series:
-    """pandas is read directly: narwhals has no way to factorise, and costs more than a row does."""
-    dtype = series.dtype
-    if dtype.name == "category":
-        return Labels.of(series.array.codes, dtype.categories.tolist(), name, declared=True)
-    if dtype.name == "object" or getattr(dtype, "storage", None) == "python":
-        return read_objects(np.asarray(series.array).tolist(), name)
-    if isinstance(dtype, np.dtype) or dtype.name.startswith("Sparse"):
-        return read_numpy(series.to_numpy(), name)
-    if hasattr(dtype, "pyarrow_dtype"):
-        return read_narwhals(nw.from_native(series.array.__arrow_array__(), series_only=True), name)
-    if dtype.kind == "M":
-        return read_numpy(series.to_numpy(f"M8[{dtype.unit}]"), name, zoned=True)
-    if dtype.kind in "biuf":
-        return Numbers(series.to_numpy(dtype.numpy_dtype, na_value=0), series.isna().to_numpy())
-    codes, distinct = series.array.factorize()
-    return Labels.of(codes, distinct.tolist(), name)
-
-
-def read_narwhals(series: nw.Series[Any], name: str) -> Series:
-    dtype = series.dtype
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return _factorise(series, name)
-    if dtype in (nw.Date, nw.Datetime, nw.Duration):
-        return read_numpy(series.to_numpy(), name, getattr(dtype, "time_zone", None) is not None)
-    if dtype == nw.Time and series.implementation.is_polars():
-        ticks = series.cast(nw.Int64).fill_null(0).to_numpy()
-        return Numbers(ticks, series.is_null().to_numpy(), "time")
-    if dtype.is_float():
-        return Numbers(series.to_numpy())
-    if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
-        filled = series.fill_null(False if dtype == nw.Boolean else 0)
-        return Numbers(filled.to_numpy(), series.is_null().to_numpy())
-    return read_objects(series.to_list(), name)
-
-
-def _factorise(series: nw.Series[Any], name: str) -> Series:
-    """Text and categories, by each library's own hash table."""
-    native, declared = series.to_native(), series.dtype != nw.String
-    if series.implementation.is_pyarrow():
-        coded = native.dictionary_encode().combine_chunks()
-        codes = coded.indices.cast("int32").fill_null(-1).to_numpy()
-        return Labels.of(codes, coded.dictionary.to_pylist(), name, declared)
-    if series.implementation.is_polars():
-        polars = nw.get_native_namespace(series)
-        # The first rows usually hold every category, which saves a pass.
-        for sample in native.head(1000), native:
-            distinct = sample.unique().drop_nulls().cast(polars.String)
-            coded = native.cast(polars.Enum(distinct), strict=False)
-            if coded.null_count() == native.null_count():
-                break
-        codes = coded.to_physical().cast(polars.Int32).fill_null(-1)
-        return Labels.of(codes.to_numpy(), distinct.to_list(), name, declared)
-    return read_objects(series.to_list(), name)

@@ -44,19 +44,24 @@ def read_all(cells: Iterable[Cell], read: Callable[[Cell], Cell]) -> list[Cell]:
 
 
 def doubt(counts: Mapping[Cell, int]) -> str:
-    """Why these categories seem meant as numbers or dates, if they do. Digits alone may be
-    codes."""
+    """Why these categories seem meant as numbers or dates, if they do."""
     sample = map(str, islice(counts, 100))
     if len(counts) <= FEW_VALUES or not any(map(_NUMBER_OR_DATE.fullmatch, sample)):
         return ""
     values = {cell: as_number(cell) for cell in counts}
     words = [cell for cell, value in values.items() if isinstance(value, str)]
     if not words:
-        has_fractions = any(isinstance(value, float) for value in values.values())
-        return "it holds numbers as text" if has_fractions else ""
+        return "" if _are_codes(list(map(str, counts))) else "it holds numbers as text"
     strays = [cell for cell in words if not str(cell).isdecimal()]
     if 0 < len(strays) <= STRAY_SHARE * len(counts):
         return f"it holds numbers, but also the text {strays[0]!r}"
     if sum(bool(_ANY_DATE.fullmatch(str(cell))) for cell in words) >= 0.9 * len(counts):
         return "it holds dates, but not all in the form 2024-01-31"
     return ""
+
+
+def _are_codes(numbers: list[str]) -> bool:
+    """Whether these are like postcodes: up to 100 runs of digits, of one length of 5 or more."""
+    width = len(numbers[0])
+    alike = all(len(number) == width and number.isdecimal() for number in numbers)
+    return alike and width >= 5 and len(numbers) <= 100
