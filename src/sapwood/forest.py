@@ -30,6 +30,7 @@ from ._fit.inputs import read_rows, read_training
 from ._fit.out_of_bag import score_out_of_bag
 from ._fit.pruning import Pruning, choose_alpha_oob
 from ._model.model import Model, Tree
+from ._model.recode import join_schemas, recode
 from ._util.arrays import Floats
 from ._util.threads import count_threads, map_threads
 from .tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
@@ -63,6 +64,7 @@ class BaseForest(ForestParameters, Estimator):
         seed, *seeds = self._draw_seeds(1 + self.n_estimators)
         del seeds[: len(kept)]
         training = read_training(self, X, y, sample_weight, (X_val, y_val), seed, earlier)
+        kept = recode(earlier, training.schema).trees if earlier else ()
         sampling = Sampling.plan(training.rows, training.target, self.bootstrap, self.max_samples)
         bags = Bags.join(
             vars(self).get("_bags") if earlier else Bags(sampling, ()), sampling, seeds
@@ -186,13 +188,14 @@ class BaseForest(ForestParameters, Estimator):
     @estimators_.setter
     def estimators_(self, members: Iterable[BaseTree]) -> None:
         own, models = self._fitted, [member._fitted for member in members]
-        if not models or any(_terms(model) != _terms(own) for model in models):
+        schema = join_schemas([own, *models])
+        if not (models and schema) or any(_terms(model) != _terms(own) for model in models):
             raise ValueError(
                 "estimators_ must be one or more trees with the forest's columns, categories, "
                 "classes, criterion and rule for missing values."
             )
-        trees = tuple(tree for model in models for tree in model.trees)
-        self._set_fit(replace(own, trees=trees), _bags=None, **self._choices)
+        trees = tuple(tree for model in models for tree in recode(model, schema).trees)
+        self._set_fit(replace(own, schema=schema, trees=trees), _bags=None, **self._choices)
 
     @property
     def estimators_samples_(self) -> list[NDArray[np.intp]]:
@@ -215,9 +218,9 @@ class BaseForest(ForestParameters, Estimator):
 
 
 def _terms(model: Model) -> tuple[Any, ...]:
-    """What trees must agree on to be in one forest."""
+    """What trees must agree on to be in one forest, beside their schema."""
     classes = [labels.tolist() for labels in model.target.classes]
-    return model.schema, model.missing, model.target.impurity, model.target.n_outputs, classes
+    return model.missing, model.target.impurity, model.target.n_outputs, classes
 
 
 @with_parameters

@@ -20,6 +20,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 
 import sapwood as sw
+from sapwood._model.recode import withhold
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
 
@@ -116,8 +117,10 @@ def assert_whole(found, model, X):
         for one in (found, model)
     ]
     np.testing.assert_equal(*state)
-    assert found._model.schema == model._model.schema
-    for ours, theirs in zip(found._model.trees, model._model.trees, strict=True):
+    needed, expected = withhold(found._model), withhold(model._model)
+    assert needed.schema == expected.schema
+    np.testing.assert_equal(found.is_categorical_, model.is_categorical_)
+    for ours, theirs in zip(needed.trees, expected.trees, strict=True):
         assert bits(ours) == bits(theirs)
     np.testing.assert_array_equal(found.predict(X), model.predict(X), strict=True)
     np.testing.assert_array_equal(found.apply(X), model.apply(X))
@@ -355,7 +358,7 @@ def test_a_cut_altered_newer_or_foreign_file_is_named_as_such(tmp_path):
         (data[:12], "damaged: it is cut short"),
         (data[:-9], "damaged: its checksum is wrong"),
         (data.replace(b"learn", b"blend"), "damaged: its checksum is wrong"),
-        (resealed(b"WOOD\1", b"WOOD\2"), "format version 2.*Upgrade sapwood"),
+        (resealed(b"WOOD\2", b"WOOD\3"), "format version 3.*Upgrade sapwood"),
         (resealed(b'"DecisionTreeRegressor"', b'"C45Classifier"'.ljust(23)), "damaged"),
         (resealed(b'"DecisionTreeRegressor"', b'"os.system"'.ljust(23)), "names no estimator"),
     ]:

@@ -12,6 +12,7 @@ from sapwood._model.format.container import seal, unseal
 from sapwood._model.format.models import read_model, write_model
 from sapwood._model.format.trees import pack, unpack
 from sapwood._model.format.values import Reader, Writer
+from sapwood._model.recode import withhold
 
 from oracles.random_trees import TARGETS, random_model
 
@@ -76,7 +77,7 @@ def test_trees_in_any_node_order_come_back_bit_for_bit(target, n_splits, monkeyp
     monkeypatch.setattr("sapwood._model.format.trees.GROUP_NODES", 200)
     model = random_model(np.random.default_rng(0), TARGETS[target], "blend", 5, n_splits)
     found, _ = round_trip(model, write_model, read_model)
-    assert (found.schema, found.missing) == (model.schema, "blend")
+    assert (found.schema, found.missing) == (withhold(model).schema, "blend")
     for ours, theirs in zip(found.trees, model.trees, strict=True):
         assert [(a.dtype, a.tobytes()) for a in ours] == [(a.dtype, a.tobytes()) for a in theirs]
 

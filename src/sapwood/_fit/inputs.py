@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import narwhals as nw
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
@@ -23,6 +21,7 @@ from sapwood._data.targets import Target
 from sapwood._model.model import Model
 from sapwood._util.arrays import Floats
 
+from .leak import find_target_in
 from .pruning import BY_VALIDATION
 
 
@@ -44,7 +43,7 @@ def read_training(
     seed: int,
     earlier: Model | None = None,
 ) -> Training:
-    """Trees that join an `earlier` model take its columns and classes."""
+    """Trees that join an `earlier` model take its columns and classes, and add categories."""
     check_size(getattr(X, "shape", ()))
     criterion = CRITERIA[estimator.criterion]
     if earlier:
@@ -66,35 +65,19 @@ def read_training(
             f"criterion={estimator.criterion!r} needs y with no negative value and a positive sum."
         )
 
+    present = None if weight.all() else weight > 0
+    if present is not None and not issparse(X):
+        _check_lengths(open_frame(X), encoded)
     if earlier:
-        schema, matrix = earlier.schema, earlier.schema.encode(X)
+        schema = earlier.schema.extend(X, estimator.categorical_features, present)
+        matrix = schema.encode(X)
     else:
-        present = None if weight.all() else weight > 0
-        if present is not None and not issparse(X):
-            _check_lengths(open_frame(X), encoded)
         schema, matrix = Schema.learn(X, estimator.categorical_features, present)
     _check_lengths(matrix, encoded)
     if leak := find_target_in(X, y):
         warnings.warn(leak, stacklevel=3)
     training = Training(schema, target, Rows(matrix, encoded, weight), None)
     return _add_validation(estimator, training, *validation, seed)
-
-
-def find_target_in(X: Any, y: Any) -> str:
-    """What to tell a user who took y from a frame and left it there; else nothing."""
-    name = getattr(y, "name", None)
-    if not isinstance(name, str):
-        return ""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame) or name not in frame.columns:
-        return ""
-    column = nw.from_native(y, series_only=True, pass_through=True)
-    if not isinstance(column, nw.Series):
-        return ""
-    with suppress(TypeError):  # pandas' NA: the column has a missing value, and y has none.
-        if frame.get_column(name).to_list() == column.to_list():
-            return f"X holds the target {name!r}, so a model would only copy it. Drop it from X."
-    return ""
 
 
 def read_rows(

@@ -10,6 +10,9 @@ from typing import NamedTuple
 from sapwood._model.model import THRESHOLD, Model
 from sapwood._model.nodes import Nodes
 
+#: Stands for the categories that a saved model does not name. They go where missing values do.
+WITHHELD = -1
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -48,7 +51,9 @@ def anything(model: Model, feature: int) -> Condition:
     """The condition that every row meets."""
     column = model.schema.columns[feature]
     n_categories = {"category": len(column.categories), "boolean": 2}.get(column.kind)
-    return Condition(feature, None if n_categories is None else frozenset(range(n_categories)))
+    if n_categories is None:
+        return Condition(feature)
+    return Condition(feature, frozenset(range(WITHHELD if column.withheld else 0, n_categories)))
 
 
 def walk(model: Model, nodes: Nodes, max_depth: int | None) -> Iterator[Step]:
@@ -81,6 +86,9 @@ def _tests(nodes: Nodes, node: int, known: Condition, missing_branch: int) -> li
     parts = [frozenset(codes) for codes in branches if codes is not None]
     if branches[-1] is None:
         parts = [known.categories & part for part in parts] + [known.categories.difference(*parts)]
+    if WITHHELD in known.categories:
+        parts = [part - {WITHHELD} for part in parts]
+        parts[missing_branch] |= {WITHHELD}
     return [
         Condition(known.feature, part, missing=missing_branch == i) for i, part in enumerate(parts)
     ]

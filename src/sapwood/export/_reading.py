@@ -16,7 +16,7 @@ from sapwood._model.nodes import expand
 from sapwood._util.arrays import Floats
 
 from . import _spelling as spell
-from ._paths import Condition, Step, anything, walk
+from ._paths import WITHHELD, Condition, Step, anything, walk
 
 #: One name each, or None for the model's own. scikit-learn also allows `class_names=True`.
 Names = Iterable[object] | bool | None
@@ -112,6 +112,8 @@ class Reading:
         n_passing = len(condition.categories)
         n_failing = len(known.categories) - n_passing
         negated = n_failing < n_passing and (n_failing == 1 or n_passing > 4) and n_passing > 1
+        if WITHHELD in known.categories:
+            negated = WITHHELD in condition.categories
         codes = sorted(known.categories - condition.categories if negated else condition.categories)
         column = self.model.schema.columns[condition.feature]
         names = [spell.category(column.format(code)) for code in codes]

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 MAGIC = b"\x89SAPWOOD"
-VERSION = 1
+VERSION = 2
 _HEAD = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")
 

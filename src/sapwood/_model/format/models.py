@@ -11,6 +11,7 @@ from sapwood._data.schema import Schema
 from sapwood._data.schema.column import QUANTITIES
 from sapwood._data.targets import Target
 from sapwood._model.model import FEATURE_MASK, Model, Tree
+from sapwood._model.recode import withhold
 
 from .container import require
 from .trees import pack, unpack
@@ -18,6 +19,7 @@ from .values import Reader, Writer
 
 
 def write_model(model: Model, writer: Writer) -> dict[str, Any]:
+    model = withhold(model)
     return {
         "schema": model.schema.to_json(),
         "missing": model.missing,
@@ -46,7 +48,13 @@ def read_model(document: dict[str, Any], reader: Reader) -> Model:
     trees = tuple(tree for group in groups for tree in unpack(group, target, n_categories))
     require(trees, "it has no trees")
     _check_times(schema, trees)
-    return Model(schema, target, trees, missing)
+    model = Model(schema, target, trees, missing)
+    for j, column in enumerate(schema.columns):
+        if column.empty or (column.withheld and not column.categories):
+            require(
+                not model.is_tested(j), "a column is tested, though it was empty or is withheld"
+            )
+    return model
 
 
 def _check_times(schema: Schema, trees: tuple[Tree, ...]) -> None:
