@@ -48,7 +48,8 @@ def compare(options: Namespace) -> None:
                 f"The rows are in order of {dates.name!r}, and the folds shuffle them. Forecasts "
                 "of later rows may score worse than this."
             )
-    models = usual_models(table.task, **_shared(options, table))
+    missing = {name: value for name, value in options.set if name == "missing"}
+    models = usual_models(table.task, table.X, **_shared(options, table), **missing)
     _configure(models.values(), dict(options.set))
     result = sapwood.compare(
         table.X,

@@ -13,20 +13,17 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from sapwood._data.schema import Schema
 from sapwood._util.progress import progress
-from sapwood.forest import BaseForest, RandomForestClassifier, RandomForestRegressor
+from sapwood.forest import BaseForest
 from sapwood.tree import (
     BaseTree,
-    C45Classifier,
-    DecisionTreeClassifier,
     DecisionTreeRegressor,
-    ID3Classifier,
 )
 
-from ._problem import infer_task, is_row_number, pose, refitting
+from ._models import BASELINE, name_models, usual_models
+from ._problem import infer_task, is_row_number, pose
 from ._result import Comparison
+from ._table import refitting, snapshot
 from ._trial import run_trial
-
-BASELINE = "Baseline"
 
 
 def compare(
@@ -63,10 +60,10 @@ def compare(
     verbose : bool
         Show a progress bar on standard error.
     details : bool
-        Fit the models that the report draws now, not when it is first saved. The result then no
-        longer refers to `X`.
+        Fit the models that the report draws now, not when it is first saved. The result then keeps
+        no copy of `X`.
     """
-    models = {} if estimators is None else _named(estimators)
+    models = {} if estimators is None else name_models(estimators)
     if task is None:
         first = next(iter(models.values()), None)
         known = "classification" if models and is_classifier(first) else "regression"
@@ -78,6 +75,7 @@ def compare(
             raise ValueError(f"The task is {task}, which the estimator {name!r} is not made for.")
     models = models or usual_models(
         task,
+        X,
         categorical_features=categorical_features,
         n_jobs=n_jobs,
         random_state=random_state,
@@ -93,25 +91,13 @@ def compare(
         for name, model in models.items():
             advance(0, name)
             trials.append(run_trial(name, model, problem, advance))
+        if not details:
+            problem = replace(problem, X=snapshot(X, len(problem.y)))
         result = Comparison(problem, trials)
         if details:
             advance(0, "Report")
             result._gather_details()
     return result
-
-
-def usual_models(task: str, **shared: Any) -> dict[str, Any]:
-    """The models that `compare` scores by default, by name, each with the `shared` parameters."""
-    classify = task == "classification"
-    cart = DecisionTreeClassifier if classify else DecisionTreeRegressor
-    forest = RandomForestClassifier if classify else RandomForestRegressor
-    classic = {"ID3": ID3Classifier(**shared), "C4.5": C45Classifier(**shared)} if classify else {}
-    return {
-        **classic,
-        "Full CART": cart(**shared),
-        "Pruned CART": cart(ccp_alpha="cv").set_params(**shared),
-        "Random forest": forest(**shared),
-    }
 
 
 def _pin_categories(models: dict[str, Any], X: Any, n_rows: int) -> dict[str, Any]:
@@ -139,23 +125,3 @@ def _warn_of_row_numbers(schema: Schema, X: Any) -> None:
                 "scores are too good. Drop it from X.",
                 stacklevel=4,
             )
-
-
-def _named(estimators: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
-    """The user's estimators under distinct names; those in a list go by their class."""
-    if hasattr(estimators, "fit") or isinstance(estimators, str):
-        estimators = [estimators]
-    pairs = estimators.items() if isinstance(estimators, Mapping) else estimators
-    models: dict[str, Any] = {}
-    for item in pairs:
-        name, model = item if isinstance(item, tuple) else (type(item).__name__, item)
-        if isinstance(model, type) or not hasattr(model, "fit"):
-            raise TypeError(f"estimators must hold estimator objects, not {model!r}.")
-        distinct, number = str(name), 1
-        while distinct in models or distinct == BASELINE:
-            number += 1
-            distinct = f"{name} {number}"
-        models[distinct] = model
-    if not models:
-        raise ValueError("estimators is empty. Leave it out to compare the usual models.")
-    return models

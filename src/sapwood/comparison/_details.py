@@ -12,8 +12,9 @@ from sklearn.base import clone
 from sapwood.forest import BaseForest
 from sapwood.tree import BaseTree
 
-from ._problem import Problem, refitting
+from ._problem import Problem
 from ._scores import Estimate
+from ._table import refitting
 from ._trial import Trial
 
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Number, Real
 from typing import Any
@@ -18,11 +16,12 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from sapwood._data.folds import N_FOLDS, deal
-from sapwood._data.schema import UnseenCategoryWarning
 from sapwood._data.schema.frames import open_frame
 from sapwood._data.targets import learn_classes, read_columns, read_numbers, split_columns
 from sapwood._fit.leak import find_target_in
 from sapwood._util.arrays import Ints
+
+from ._table import take_rows
 
 Fold = tuple[Ints, Ints]
 
@@ -47,7 +46,7 @@ class Problem:
     method: str
 
     def rows(self, index: Ints) -> Any:
-        return _take(self.X, index)
+        return take_rows(self.X, index)
 
     def encode(self, y: Any) -> NDArray[Any]:
         """Labels as class numbers; a regression target as floats."""
@@ -57,15 +56,6 @@ class Problem:
     def held_out(self) -> Ints:
         """The rows that the folds score, fold after fold."""
         return np.concatenate([test for _, test in self.folds])
-
-
-@contextmanager
-def refitting() -> Iterator[None]:
-    """`compare` reads the whole table once; later fits need not repeat what it said."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Column .* was (left out|read as)", UserWarning)
-        warnings.simplefilter("ignore", UnseenCategoryWarning)
-        yield
 
 
 def infer_task(y: Any) -> str:
@@ -120,7 +110,7 @@ def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
         y = classes[strata]
     else:
         classes, strata = np.empty(0), np.zeros(len(y), np.int64)
-        y = read_numbers([y])[:, 0]
+        y = read_numbers([y])[:, 0].copy()
     if (y == y[:1]).all():
         raise ValueError("The target needs at least two different values to compare models on.")
     if len(classes) > max(MAX_NUMBERED_CLASSES, len(y) / 2):
@@ -140,18 +130,6 @@ def pose(X: Any, y: Any, task: str, cv: Any, random_state: Any) -> Problem:
     if len(scored) < 2 or (task == "regression" and (scored == scored[0]).all()):
         raise ValueError("The held-out rows all have the same target. Let cv hold out more rows.")
     return problem
-
-
-def _take(X: Any, index: Ints) -> Any:
-    """Some rows of a table or column, in its own type."""
-    if sparse.issparse(X):
-        return X.tocsr()[index]
-    if isinstance(X, Mapping):
-        return {name: _take(column, index) for name, column in X.items()}
-    if isinstance(X, Sequence):
-        return [X[i] for i in index]
-    frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
-    return X[index] if frame is X else frame[index].to_native()
 
 
 def _draw_folds(strata: Ints, cv: Any, random: np.random.RandomState) -> tuple[list[Fold], str]:

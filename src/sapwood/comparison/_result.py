@@ -82,7 +82,8 @@ class Comparison:
     def save_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page that holds all it shows.
 
-        Unless `compare` was given `details=True`, the first call fits a tree and a forest on `X`.
+        Unless `compare` was given `details=True`, the first call fits a tree and a forest on the
+        table as it was compared.
         """
         page = write_page(self._problem, self._trials, self._verdict, self._gather_details())
         write_atomically(path, page.encode())
