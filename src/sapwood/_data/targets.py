@@ -46,6 +46,10 @@ class Target:
         """The length of a value."""
         return sum(map(len, self.classes)) or self.n_outputs
 
+    def as_regression(self) -> Target:
+        """The target of regression trees whose values are as long as this one's."""
+        return Target("squared_error", self.width)
+
 
 def split_columns(y: Any) -> list[tuple[str, Any]]:
     """Each output's name, or "", and its column. A library's own columns are not converted."""

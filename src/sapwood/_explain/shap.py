@@ -23,7 +23,10 @@ _quadrature = lru_cache(maxsize=64)(roots_legendre)
 
 
 def shap_values(model: Model, matrix: Matrix, n_threads: int) -> Floats:
-    """Each feature's part in each row's prediction, of shape (rows, features, width)."""
+    """Each feature's part in each row's prediction, of shape (rows, features, width).
+
+    With a calibration they are parts of the score, which for classes comes before the softmax.
+    """
     # The result is dense, so a dense copy of the rows at most doubles the memory.
     x = np.ascontiguousarray(matrix.toarray() if issparse(matrix) else matrix, np.float64)
     if model.missing == "blend":
@@ -41,6 +44,8 @@ def shap_values(model: Model, matrix: Matrix, n_threads: int) -> Floats:
 
     map_threads(explain, even_slices(len(x), n_threads), n_threads)
     out /= len(model.trees)
+    if model.calibration:
+        out *= model.calibration.scale
     return out
 
 
@@ -49,12 +54,13 @@ def expected_value(model: Model) -> Floats:
     total = np.zeros(model.target.width)
     for tree in model.trees:
         share = tree.leaf_weight / tree.leaf_weight.sum()
-        if model.target.classes:
+        if tree.holds_shares:
             parts = np.repeat(share, np.diff(tree.value_start)) * tree.values
             total += np.bincount(tree.value_column, parts, len(total))
         else:
             total += (share[:, None] * tree.values.reshape(len(share), -1)).sum(axis=0)
-    return total / len(model.trees)
+    mean = total / len(model.trees)
+    return model.calibration.score(mean) if model.calibration else mean
 
 
 def _refuse_blended_missing(model: Model, x: Floats) -> None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from sapwood._data.schema import Matrix, Schema
     from sapwood._data.targets import Target
 
+    from .calibration import Calibration
+
 # The layout of a NODE; _core/model/node.pxd explains each field.
 THRESHOLD, CATEGORY_BITS, CATEGORY_LIST, MULTIWAY = range(4)
 FEATURE_MASK = 0x0FFFFFFF
@@ -33,6 +35,9 @@ class Tree(NamedTuple):
 
     A value is a row of `Target.width` numbers: the class shares of each output in turn, or one
     prediction per output. A leaf without rows has weight 0 and its parent's value.
+
+    A classifier with a calibration may have regression trees after its trees of class shares. They
+    have an output for each class, of any sign and size.
     """
 
     nodes: NDArray[np.void]
@@ -51,6 +56,10 @@ class Tree(NamedTuple):
     #: medians, and values held within monotonic bounds.
     node_stats: NDArray[np.float64]
 
+    @property
+    def holds_shares(self) -> bool:
+        return bool(self.value_start.size)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _receive_tree, tuple(self)
 
@@ -68,6 +77,8 @@ class Model:
     trees: tuple[Tree, ...]
     #: "learn", "fractional" or "blend"; _core/model/missing.pxd has their rules.
     missing: str
+    #: What turns the trees' mean into the prediction. Without one, the mean is the prediction.
+    calibration: Calibration | None = None
 
     @cached_property
     def _tested(self) -> NDArray[np.bool_]:

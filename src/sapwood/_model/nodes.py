@@ -152,6 +152,8 @@ class Nodes:
 
 def expand(tree: Tree, target: Target) -> Nodes:
     """Work out every node's statistics from the leaves'."""
+    if target.classes and not tree.holds_shares:
+        target = target.as_regression()
     n = len(tree.nodes)
     child = tree.nodes["child"].astype(np.int64)
     leaves = np.flatnonzero(child == np.arange(n))

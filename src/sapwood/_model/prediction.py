@@ -31,10 +31,11 @@ class Predictor:
         self.core = core.Ensemble(model.trees, self.width, model.missing, has_categories)
 
     def mean(self, matrix: Matrix, n_jobs: int | None) -> Floats:
-        """The trees' mean value for each row."""
+        """The trees' mean value for each row, after the model's calibration if it has one."""
         sums = self._sum(matrix, None, n_jobs)
         sums /= len(self.model.trees)
-        return sums
+        calibration = self.model.calibration
+        return calibration.predict(sums) if calibration else sums
 
     def mean_out_of_bag(
         self, matrix: Matrix, draw: Callable[[int], NDArray[np.uint32]], n_jobs: int | None

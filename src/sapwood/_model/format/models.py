@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,27 +11,37 @@ from sapwood._data.criteria import CRITERIA
 from sapwood._data.schema import Schema
 from sapwood._data.schema.column import QUANTITIES
 from sapwood._data.targets import Target
+from sapwood._model.calibration import Calibration
 from sapwood._model.model import FEATURE_MASK, Model, Tree
 from sapwood._model.recode import withhold
 
 from .container import require
-from .trees import pack, unpack
+from .trees import LARGEST, pack, unpack
 from .values import Reader, Writer
 
 
 def write_model(model: Model, writer: Writer) -> dict[str, Any]:
     model = withhold(model)
-    return {
+    scoring = [tree for tree in model.trees if model.target.classes and not tree.holds_shares]
+    document = {
         "schema": model.schema.to_json(),
         "missing": model.missing,
         "impurity": model.target.impurity,
         "n_outputs": model.target.n_outputs,
         "classes": writer.encode(list(model.target.classes)),
-        "trees": [
-            {name: writer.encode(column) for name, column in group.items()}
-            for group in pack(model.trees)
-        ],
+        "trees": _write_trees(model.trees[: len(model.trees) - len(scoring)], writer),
     }
+    if scoring:
+        document["score_trees"] = _write_trees(scoring, writer)
+    if model.calibration:
+        document["calibration"] = model.calibration._asdict()
+    return document
+
+
+def _write_trees(trees: Sequence[Tree], writer: Writer) -> list[dict[str, Any]]:
+    return [
+        {name: writer.encode(column) for name, column in group.items()} for group in pack(trees)
+    ]
 
 
 def read_model(document: dict[str, Any], reader: Reader) -> Model:
@@ -40,21 +51,42 @@ def read_model(document: dict[str, Any], reader: Reader) -> Model:
     classes = tuple(reader.decode(document["classes"]))
     target = Target(document["impurity"], document["n_outputs"], classes)
     _check_target(target)
-    n_categories = np.ascontiguousarray(schema.n_categories, np.int32)
-    groups = (
-        {name: reader.decode(column) for name, column in group.items()}
-        for group in document["trees"]
-    )
-    trees = tuple(tree for group in groups for tree in unpack(group, target, n_categories))
+    trees = _read_trees(document["trees"], reader, schema, target)
     require(trees, "it has no trees")
+    calibration = None
+    if "calibration" in document:
+        calibration = _read_calibration(document["calibration"], target)
+    if "score_trees" in document:
+        require(calibration and target.classes, "it has scores that nothing turns into classes")
+        trees += _read_trees(document["score_trees"], reader, schema, target.as_regression())
     _check_times(schema, trees)
-    model = Model(schema, target, trees, missing)
+    model = Model(schema, target, trees, missing, calibration)
     for j, column in enumerate(schema.columns):
         if column.empty or (column.withheld and not column.categories):
             require(
                 not model.is_tested(j), "a column is tested, though it was empty or is withheld"
             )
     return model
+
+
+def _read_trees(
+    groups: list[dict[str, Any]], reader: Reader, schema: Schema, target: Target
+) -> tuple[Tree, ...]:
+    n_categories = np.ascontiguousarray(schema.n_categories, np.int32)
+    decoded = ({name: reader.decode(column) for name, column in group.items()} for group in groups)
+    return tuple(tree for group in decoded for tree in unpack(group, target, n_categories))
+
+
+def _read_calibration(plain: dict[str, Any], target: Target) -> Calibration:
+    scale, offsets, floor = plain["scale"], tuple(plain["offsets"]), plain["floor"]
+    require(
+        all(type(number) is float and abs(number) <= LARGEST for number in (scale, *offsets))
+        and scale > 0
+        and (target.n_outputs, len(offsets)) == (1, target.width)
+        and (0 <= floor <= 1 / target.width if target.classes else floor is None),
+        "its calibration is out of range",
+    )
+    return Calibration(scale, offsets, floor)
 
 
 def _check_times(schema: Schema, trees: tuple[Tree, ...]) -> None:
