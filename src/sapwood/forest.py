@@ -79,7 +79,7 @@ class BaseForest(ForestParameters, Estimator):
         model = Model(training.schema, training.target, (*kept, *trees), self.missing)
         fitted = {"_bags": bags, "ccp_alpha_": self.ccp_alpha, "max_features_": max_features}
         if bags and self.ccp_alpha == "oob":
-            alpha = choose_alpha_oob(model, training.rows, bags.draw, n_threads)
+            alpha = choose_alpha_oob(model, training.rows, bags.draw, n_threads, self._ccp_metric)
             fitted["ccp_alpha_"] = alpha
             prune = Pruning(model.target, model.missing, alpha).apply
             pruned = map_threads(lambda tree, _: prune(tree), model.trees, n_threads)
@@ -130,12 +130,19 @@ class BaseForest(ForestParameters, Estimator):
         return bags
 
     def oob_permutation_importance(
-        self, X: Any, y: Any, sample_weight: Any = None, random_state: int = 0
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        random_state: int = 0,
+        *,
+        metric: str = "brier",
     ) -> Bunch:
         """How much each tree's out-of-bag loss rises when a feature is shuffled.
 
         Pass the rows that `fit` was given, in their order. The result has `importances_mean` and
-        its standard error over the trees, `importances_se`.
+        its standard error over the trees, `importances_se`. For classes, `metric` is "brier" or
+        "accuracy"; numbers are judged by squared error.
         """
         model, bags = self._fitted, self._known_bags
         rows = read_rows(self, model.schema, model.target, X, y, sample_weight)
@@ -146,7 +153,7 @@ class BaseForest(ForestParameters, Estimator):
             )
         n_threads = count_threads(self.n_jobs)
         return importance.oob_permutation_importance(
-            model, rows, bags.draw, random_state, n_threads
+            model, rows, bags.draw, random_state, n_threads, metric
         )
 
     def apply(self, X: Any) -> NDArray[np.intp]:

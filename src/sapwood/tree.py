@@ -112,6 +112,7 @@ class BaseTree(TreeParameters, Estimator):
                 self.ccp_alpha,
                 seed,
                 n_threads,
+                self._ccp_metric,
             )
             tree = compact(cost_complexity(nodes, alpha), target)
             fitted |= {"ccp_alpha_": alpha, "ccp_cv_": curve}

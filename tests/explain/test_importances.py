@@ -60,14 +60,20 @@ def test_trees_without_a_split_are_left_out_of_the_mean():
 
 @pytest.mark.parametrize("missing", ["learn", "fractional", "blend"])
 @pytest.mark.parametrize("target", TARGETS)
-def test_permutation_importance_equals_shuffling_each_column_in_full(target, missing):
+@pytest.mark.parametrize("metric", ["brier", "accuracy"])
+def test_permutation_importance_equals_shuffling_each_column_in_full(target, missing, metric):
     rng = np.random.default_rng(len(target + missing))
     model = random_model(rng, TARGETS[target], missing, n_trees=3)
     X, y = random_matrix(rng, 120), rng.integers(2, size=(120, model.target.n_outputs))
     weight, draws = rng.choice([0, 0.3, 1, 2], 120), rng.poisson(1, (3, 120))
 
     def loss(root, matrix, rows):
-        losses = row_losses(predict(root, matrix, missing), y[rows], model.target)
+        predicted = predict(root, matrix, missing)
+        losses = row_losses(predicted, y[rows], model.target, metric)
+        if metric == "brier" and model.target.classes:
+            others = [np.tile(labels, (len(rows), 1)) for labels in y[rows]]
+            by_chance = [row_losses(predicted, labels, model.target, metric) for labels in others]
+            losses -= np.average(by_chance, axis=0, weights=weight[rows])
         return np.average(losses, weights=weight[rows])
 
     rises = np.zeros((3, 5))
@@ -81,7 +87,7 @@ def test_permutation_importance_equals_shuffling_each_column_in_full(target, mis
 
     for matrix, n_threads in [(X, 1), (csr_array(X.astype(np.float32)), 2)]:
         found = shuffling_importance(
-            model, Rows(matrix, y, weight), draws.__getitem__, 7, n_threads
+            model, Rows(matrix, y, weight), draws.__getitem__, 7, n_threads, metric
         )
         np.testing.assert_allclose(found.importances_mean, rises.mean(axis=0), atol=1e-12)
         np.testing.assert_allclose(found.importances_se, rises.std(0, ddof=1) / 3**0.5, atol=1e-12)
@@ -96,6 +102,18 @@ def test_only_permutation_importance_ranks_a_noise_column_of_many_values_last():
     assert forest.feature_importances_.argmax() == 3
     assert found.importances_mean.argmin() == 3
     assert (found.importances_mean[:3] > 5 * found.importances_se[:3]).all()
+
+
+def test_related_noise_columns_do_not_lead_for_a_rare_class():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    X[:, 2] = X[:, 1] + X[:, 2] / 10
+    y = rng.random(4000) < np.where(X[:, 0] > 0.5, 0.12, 0.02)
+    forest = sw.RandomForestClassifier(50, random_state=0).fit(X, y)
+    assert forest.oob_permutation_importance(X, y).importances_mean.argmax() == 0
+    assert forest.oob_permutation_importance(X, y, metric="accuracy").importances_mean.argmin() == 0
+    with pytest.raises(ValueError, match="'auc'"):
+        forest.oob_permutation_importance(X, y, metric="auc")
 
 
 @pytest.mark.parametrize("scale", [2.0**-300, 2.0**300])

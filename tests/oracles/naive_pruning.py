@@ -68,15 +68,23 @@ def by_output(values, target):
     return np.split(values, np.cumsum([len(labels) for labels in target.classes])[:-1], axis=-1)
 
 
-def row_losses(predictions, y, target):
+def row_losses(predictions, y, target, metric="accuracy"):
+    if target.classes and metric == "brier":
+        errors = [
+            np.sum((part - (truth[:, None] == range(part.shape[1]))) ** 2, axis=1)
+            / (2 if part.shape[1] == 2 else 1)
+            for part, truth in zip(by_output(predictions, target), y.T, strict=True)
+        ]
+        return np.mean(errors, axis=0)
     if target.classes:
         chosen = [part.round(12).argmax(axis=1) for part in by_output(predictions, target)]
         return (np.column_stack(chosen) != y).mean(axis=1)
     return (np.abs(predictions - y) ** (1 if target.impurity == "absolute_error" else 2)).mean(1)
 
 
-def losses(root, rows, target, missing):
-    return row_losses(np.array([predict(root, x, missing) for x in rows.matrix]), rows.y, target)
+def losses(root, rows, target, missing, metric="accuracy"):
+    predictions = np.array([predict(root, x, missing) for x in rows.matrix])
+    return row_losses(predictions, rows.y, target, metric)
 
 
 def reduced_error(root, rows, target, missing):

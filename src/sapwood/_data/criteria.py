@@ -46,3 +46,7 @@ CRITERIA = {
 
 def criterion_names(classifies: bool) -> list[str]:
     return [name for name, criterion in CRITERIA.items() if criterion.classifies == classifies]
+
+
+#: The metrics that held-out classes can be judged by within a fit, and the core's loss for each.
+CLASS_LOSSES = {"brier": "brier", "accuracy": "wrong_class"}

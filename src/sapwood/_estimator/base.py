@@ -114,6 +114,11 @@ class Estimator(MultiOutputMixin, GrowthParameters):
             return self.categorical_penalty
         return float(isinstance(self.ccp_alpha, str) and self.categorical_split == "subset")
 
+    @property
+    def _ccp_metric(self) -> str:
+        """Regressors have no choice, and their losses ignore it."""
+        return getattr(self, "ccp_metric", "brier")
+
     def _tree_builder(self, training: Training, **rules: bool) -> TreeBuilder:
         schema, target, rows = training.schema, training.target, training.rows
         n_rows = int(np.count_nonzero(rows.weight))

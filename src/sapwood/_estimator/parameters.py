@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from sapwood._data.criteria import criterion_names
+from sapwood._data.criteria import CLASS_LOSSES, criterion_names
 from sapwood._fit.pruning import RULES
 
 Class = TypeVar("Class", bound=type)
@@ -227,6 +227,12 @@ class ClassParameters:
         [DICT, LIST, one_of("balanced", "balanced_subsample", None)],
         "Weights by class, or a list of those by output. 'balanced' gives all classes one total "
         "weight; 'balanced_subsample' does so within each tree's rows.",
+    )
+    ccp_metric: str = parameter(
+        "brier",
+        [one_of(*CLASS_LOSSES)],
+        "What `ccp_alpha` is chosen by on held-out rows: the Brier score of the probabilities, or "
+        "the accuracy of the labels, which sees nothing in a leaf where a rare class is likelier.",
     )
     confidence: float = parameter(
         0.25, [number("(0, 0.5]")], "The level of 'pessimistic' pruning. Lower prunes more."

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence, Sized
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from sapwood._core.model.loss import Loss
 from sapwood._core.model.view import TreeView
 from sapwood._core.model.walk import Walker
 from sapwood._core.util.stop import Stop
+from sapwood._data.criteria import CLASS_LOSSES
 from sapwood._util.threads import map_threads
 
 from .quantiles import training_visits
@@ -51,11 +52,14 @@ def oob_permutation_importance(
     draw: Callable[[int], NDArray[np.uint32]],
     random_state: int | np.random.RandomState | None,
     n_threads: int,
+    metric: str,
 ) -> Bunch:
     """`shuffling_importance`, if the rows are those that the forest was grown on."""
+    if metric not in CLASS_LOSSES:
+        raise ValueError(f"metric must be 'brier' or 'accuracy', not {metric!r}.")
     _check_training_rows(model, rows.matrix, np.flatnonzero(draw(0)))
     seed = check_random_state(random_state).randint(2**31 - 1)
-    return shuffling_importance(model, rows, draw, seed, n_threads)
+    return shuffling_importance(model, rows, draw, seed, n_threads, metric)
 
 
 def _check_training_rows(model: Model, matrix: Matrix, drawn: Ints) -> None:
@@ -74,16 +78,31 @@ def _check_training_rows(model: Model, matrix: Matrix, drawn: Ints) -> None:
         )
 
 
+def _class_shares(y: NDArray[Any], weight: Floats, classes: Sequence[Sized]) -> Floats:
+    """Each output's shares in turn. A class that training did not see, numbered -1, has none."""
+    counts = [np.bincount(y[:, k] + 1, weight, len(c) + 1)[1:] for k, c in enumerate(classes)]
+    return np.concatenate(counts) / float(weight.sum())
+
+
 def shuffling_importance(
-    model: Model, rows: Rows, draw: Callable[[int], NDArray[np.uint32]], seed: int, n_threads: int
+    model: Model,
+    rows: Rows,
+    draw: Callable[[int], NDArray[np.uint32]],
+    seed: int,
+    n_threads: int,
+    metric: str,
 ) -> Bunch:
     """The rise in each tree's out-of-bag loss when a feature is shuffled, averaged over trees.
 
-    The loss is the share of wrong classes or the mean squared error. One shuffle per tree serves
+    The loss is that of `metric` for classes, or the mean squared error. One shuffle per tree serves
     all features, as each is shuffled on its own.
+
+    Shuffling one of two related features makes rows unlike any real one. A deep tree gives those a
+    rare class more often, which costs Brier score whether or not the feature tells of the target.
+    So the rise that classes drawn by chance would show is taken off.
     """
     matrix, classes = MatrixView(rows.matrix), model.target.classes
-    loss = Loss("wrong_class" if classes else "squared_error", rows.y, classes)
+    kind, y = CLASS_LOSSES[metric] if classes else "squared_error", rows.y.astype(np.float64)
 
     def measure(index: int, stop: Stop) -> Floats | None:
         unseen = np.flatnonzero((draw(index) == 0) & (rows.weight > 0))
@@ -92,6 +111,8 @@ def shuffling_importance(
         donors = np.random.default_rng([seed, index]).permutation(unseen)
         view = TreeView(model.trees[index], model.target.width, model.missing)
         weight, rises = rows.weight[unseen], np.zeros(len(model.schema.columns))
+        prior = _class_shares(rows.y[unseen], weight, classes) if kind == "brier" else ()
+        loss = Loss(kind, y, classes, prior=prior)
         add_losses(Walker(matrix, stop), view, loss, unseen, donors, weight / weight.sum(), rises)
         return rises
 

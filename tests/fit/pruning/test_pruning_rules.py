@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import brier_score_loss
 
 import sapwood as sw
 from sapwood._data.folds import deal_folds
@@ -243,7 +244,8 @@ def test_each_step_of_the_path_is_the_best_subtree(case):
 
 
 @every_tree(CLASSES[:1] + NUMBERS[1:])
-def test_cross_validation_equals_a_prediction_per_alpha(case):
+@pytest.mark.parametrize("metric", ["brier", "accuracy"])
+def test_cross_validation_equals_a_prediction_per_alpha(case, metric):
     grown = Grown(*case)
     rows, trees = grown.training, []
 
@@ -254,7 +256,7 @@ def test_cross_validation_equals_a_prediction_per_alpha(case):
 
     def choose(rule, n_threads):
         arguments = grown.nodes, rows, grown.target, grown.missing, grow
-        return _pruning.choose_alpha_cv(*arguments, rule, 0, n_threads)
+        return _pruning.choose_alpha_cv(*arguments, rule, 0, n_threads, metric)
 
     best, curve = choose("cv", 1)
     assert sorted(np.concatenate([held for _, held in trees])) == list(np.flatnonzero(rows.weight))
@@ -263,7 +265,7 @@ def test_cross_validation_equals_a_prediction_per_alpha(case):
         loss = np.zeros(len(rows.y))
         for nodes, held in trees:
             root = naive.cost_complexity(naive.link(nodes), trials[step])
-            loss[held] = naive.losses(root, rows.take(held), grown.target, grown.missing)
+            loss[held] = naive.losses(root, rows.take(held), grown.target, grown.missing, metric)
         mean = np.average(loss, weights=rows.weight)
         variance = np.average((loss - mean) ** 2, weights=rows.weight)
         n = rows.weight.sum() ** 2 / np.sum(rows.weight**2)
@@ -276,6 +278,15 @@ def test_cross_validation_equals_a_prediction_per_alpha(case):
     assert (curve.mean_loss[at + 1 :] > curve.mean_loss[at]).all()
     within = curve.mean_loss <= curve.mean_loss[at] + curve.std_error[at]
     assert choose("1se", 2)[0] == curve.alphas[within].max()
+
+
+def test_a_rare_class_keeps_its_splits_unless_errors_are_counted():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    y = rng.random(4000) < np.where(X[:, 0] > 0.5, 0.15, 0.02)
+    tree = sw.DecisionTreeClassifier(ccp_alpha="cv", random_state=0).fit(X, y)
+    assert (tree.tree_.feature[0], tree.tree_.threshold[0]) == (0, pytest.approx(0.5, abs=0.1))
+    assert tree.set_params(ccp_metric="accuracy").fit(X, y).get_n_leaves() == 1
 
 
 def test_folds_are_stratified():
@@ -308,8 +319,14 @@ def test_a_forest_takes_the_alpha_with_the_best_out_of_bag_score(criterion, miss
     grid = alpha_grid(fit(0.0)._model)
     assert grid[0] == 0
     assert len(grid) > 8
+
+    def loss(forest):
+        if criterion == "gini":
+            return brier_score_loss(y[:, 0], forest.oob_decision_function_)
+        return -forest.oob_score_
+
     chosen = fit("oob")
-    assert chosen.oob_score_ == pytest.approx(max(fit(alpha).oob_score_ for alpha in grid))
+    assert loss(chosen) == pytest.approx(min(loss(fit(alpha)) for alpha in grid))
     assert chosen.ccp_alpha_ == fit("oob", 2).ccp_alpha_ > 0
 
 

@@ -4,14 +4,20 @@ cimport cython
 
 import numpy as np
 
-KINDS = dict(wrong_class=WRONG_CLASS, squared_error=SQUARED_ERROR, absolute_error=ABSOLUTE_ERROR)
+KINDS = dict(
+    wrong_class=WRONG_CLASS, brier=BRIER, squared_error=SQUARED_ERROR, absolute_error=ABSOLUTE_ERROR
+)
 
 
 @cython.final
 cdef class Loss:
-    """`classes` has each output's labels, if any. A later class wins only by more than `tie`."""
+    """`classes` has each output's labels, if any. A later class wins only by more than `tie`.
 
-    def __cinit__(self, str kind, y, classes, double tie=0):
+    With a `prior` of class shares, the Brier score that chance would give is taken off.
+    """
+
+    def __cinit__(self, str kind, y, classes, double tie=0, prior=()):
+        self.prior = np.array(prior, np.float64)
         self.kind, self.y, self.tie = KINDS[kind], np.ascontiguousarray(y, np.float64), tie
         sizes = [len(labels) for labels in classes] or [1] * y.shape[1]
         self.start = np.cumsum([0, *sizes], dtype=np.int64)

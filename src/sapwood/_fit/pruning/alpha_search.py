@@ -39,6 +39,7 @@ def choose_alpha_cv(
     rule: str,
     random_state: int,
     n_threads: int,
+    metric: str,
 ) -> tuple[float, Bunch]:
     """The alpha on the path of `nodes` that cross-validation picks, and the curve behind it.
 
@@ -49,7 +50,7 @@ def choose_alpha_cv(
     alphas, _ = pruning_path(nodes)
     trials = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
     weight = rows.weight / rows.weight.max()
-    matrix, loss = MatrixView(rows.matrix), pruning_loss(rows, target)
+    matrix, loss = MatrixView(rows.matrix), pruning_loss(rows, target, metric)
     fold = deal_folds(rows, target, random_state)
     # Squared errors are squared again for their spread, which only a loss near 1 always survives.
     at_root = loss.of(np.tile(nodes.value[0], (len(weight), 1, 1)))[:, 0]
@@ -91,7 +92,7 @@ def _last_within(losses: Floats, margin: float) -> int:
 
 
 def choose_alpha_oob(
-    model: Model, rows: Rows, draw: Callable[[int], NDArray[np.uint32]], n_threads: int
+    model: Model, rows: Rows, draw: Callable[[int], NDArray[np.uint32]], n_threads: int, metric: str
 ) -> float:
     """The alpha, of a grid from 0, that gives the whole forest the least out-of-bag loss.
 
@@ -122,7 +123,8 @@ def choose_alpha_oob(
     if not n_trees.any():
         return 0.0
     totals /= np.maximum(n_trees, 1)[:, None, None]
-    losses = pruning_loss(rows, model.target).of(totals) * (rows.weight * (n_trees > 0))[:, None]
+    losses = pruning_loss(rows, model.target, metric).of(totals)
+    losses *= (rows.weight * (n_trees > 0))[:, None]
     return float(alphas[_last_within(losses.sum(axis=0), 0.0)])
 
 

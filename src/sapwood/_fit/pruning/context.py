@@ -12,6 +12,7 @@ from sapwood._core.model.loss import Loss
 from sapwood._core.model.view import TreeView
 from sapwood._core.model.walk import Walker
 from sapwood._core.util.stop import Stop
+from sapwood._data.criteria import CLASS_LOSSES
 from sapwood._data.rows import Rows
 from sapwood._data.targets import Target
 
@@ -36,12 +37,15 @@ def require_known_classes(rows: Rows, target: Target) -> None:
         )
 
 
-def pruning_loss(rows: Rows, target: Target) -> Loss:
-    """A wrong class, or the squared error; the absolute error for a tree grown by it."""
+def pruning_loss(rows: Rows, target: Target, metric: str) -> Loss:
+    """For classes, the loss of `metric`. Else the squared error, or the absolute error for a tree
+    grown by it."""
     require_known_classes(rows, target)
     error = "absolute_error" if target.criterion.is_absolute else "squared_error"
     # Predictions are kept up to date by adding and taking away; that must not settle a tie.
-    return Loss("wrong_class" if target.classes else error, rows.y, target.classes, tie=1e-13)
+    return Loss(
+        CLASS_LOSSES[metric] if target.classes else error, rows.y, target.classes, tie=1e-13
+    )
 
 
 def leaves_of(view: TreeView) -> NDArray[np.bool_]:

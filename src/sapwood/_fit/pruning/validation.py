@@ -30,5 +30,5 @@ def _cut_by(rule: Callable[..., None], nodes: Nodes, context: Context) -> Nodes:
     rows, view = context.rows, nodes.view(context.missing)
     assert rows is not None
     weight = np.ascontiguousarray(rows.weight)
-    rule(context.walker(rows), view, pruning_loss(rows, context.target), weight)
+    rule(context.walker(rows), view, pruning_loss(rows, context.target, "accuracy"), weight)
     return nodes.cut(leaves_of(view))
