@@ -216,7 +216,7 @@ def test_a_stratified_share_is_held_out(method, share):
         (["pessimistic"], "needs the training X and y"),
         (["pessimistic", [[0], [1]], ["c", "d"]], "no class that the tree knows"),
         (["pre", [[0], [1]], ["c", "d"]], "no class that the tree knows"),
-        (["reduced_error", [[0], [1]], [0, 1]], "no class that the tree knows"),
+        (["reduced_error", [[0], [1]], [0, 1]], "classes are of another type"),
         (["shears"], "'pruning'"),
     ],
 )
