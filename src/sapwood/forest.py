@@ -14,7 +14,7 @@ from scipy.sparse import csr_matrix, hstack
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
-from ._data.sampling import Bags, Sampling
+from ._data.sampling import Bags
 from ._estimator.base import Classifier, Estimator, Regressor
 from ._estimator.parameters import (
     ForestParameters,
@@ -26,10 +26,12 @@ from ._estimator.saving import storable
 from ._estimator.tree_arrays import TreeArrays
 from ._explain import importance, quantiles
 from ._fit.backends import grow_forest
+from ._fit.bagging import plan_bagging
 from ._fit.inputs import read_rows, read_training
-from ._fit.out_of_bag import score_out_of_bag
-from ._fit.pruning import Pruning, choose_alpha_oob
-from ._model.model import Model, Tree
+from ._fit.out_of_bag import prune_out_of_bag, score_out_of_bag
+from ._fit.warm_start import resume_bagging
+from ._model.digest import digest_rows
+from ._model.model import Model
 from ._model.recode import join_schemas, recode
 from ._util.arrays import Floats
 from ._util.threads import count_threads, map_threads
@@ -50,49 +52,66 @@ class BaseForest(ForestParameters, Estimator):
     _splitter: ClassVar[str] = "best"
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
         """Grow the trees.
 
         X is an array, a sparse matrix or a data frame, and may have missing values. Rows are drawn
-        uniformly, and weights act in the criterion. `X_val` and `y_val` are the validation rows of
-        pruning="pre" and "reduced_error".
+        by their weights. `groups` holds a key for each row, or names the column of X that does,
+        which is then no feature: a tree draws whole groups. `X_val` and `y_val` are the validation
+        rows of pruning="pre" and "reduced_error".
         """
         check_parameters(self)
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
-        kept = self._kept_trees(earlier)
+        self._check_kept_trees(earlier)
         seed, *seeds = self._draw_seeds(1 + self.n_estimators)
-        del seeds[: len(kept)]
-        training = read_training(self, X, y, sample_weight, (X_val, y_val), seed, earlier)
-        kept = recode(earlier, training.schema).trees if earlier else ()
-        sampling = Sampling.plan(training.rows, training.target, self.bootstrap, self.max_samples)
-        bags = Bags.join(
-            vars(self).get("_bags") if earlier else Bags(sampling, ()), sampling, seeds
-        )
-        self._check_bags(bags)
+        training = read_training(self, X, y, sample_weight, (X_val, y_val), seed, earlier, groups)
+        earlier = recode(earlier, training.schema) if earlier else None
+        kept, rows = earlier.trees if earlier else (), training.rows
 
+        bagging = plan_bagging(self, rows, training.target, sample_weight)
+        bags: Bags | None = Bags(bagging.sampling, (), digest=0)
+        if earlier:
+            bagging, bags = resume_bagging(self, earlier, vars(self).get("_bags"), bagging, rows)
+        if (self.oob_score or self.ccp_alpha == "oob") and bagging.sampling.takes_all:
+            raise ValueError(
+                "Out of bag estimation needs rows that a tree leaves out. Set bootstrap=True, or "
+                "max_samples under the number of rows."
+            )
+
+        training = replace(training, rows=bagging.weigh(rows))
         builder = self._tree_builder(training, shuffle=True, random_cuts=self._splitter == "random")
-        balanced = getattr(self, "class_weight", None) == "balanced_subsample"
-        n_threads, max_features = count_threads(self.n_jobs), builder.settings["max_features"]
-        trees = grow_forest(builder, seeds, sampling, balanced, self.n_jobs, bool(self.verbose))
+        seeds = bagging.sampling.in_turns(seeds)[len(kept) :]
+        trees = grow_forest(builder, seeds, bagging, self.n_jobs, bool(self.verbose))
+        fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": builder.settings["max_features"]}
         del builder
         model = Model(training.schema, training.target, (*kept, *trees), self.missing)
-        fitted = {"_bags": bags, "ccp_alpha_": self.ccp_alpha, "max_features_": max_features}
-        if bags and self.ccp_alpha == "oob":
-            alpha = choose_alpha_oob(model, training.rows, bags.draw, n_threads, self._ccp_metric)
-            fitted["ccp_alpha_"] = alpha
-            prune = Pruning(model.target, model.missing, alpha).apply
-            pruned = map_threads(lambda tree, _: prune(tree), model.trees, n_threads)
-            model = replace(model, trees=tuple(pruned))
-        if bags and self.oob_score:
-            fitted |= score_out_of_bag(model, training.rows, bags, self.oob_score, self.n_jobs)
-        if bags and getattr(self, "quantiles", False):
-            store = quantiles.index_targets(model, training.rows, bags.draw, n_threads)
-            fitted["_quantile_store"] = store
-        self._set_fit(model, **fitted)
+
+        if bags:
+            bags = replace(bags, seeds=(*bags.seeds, *seeds))
+            if self.ccp_alpha == "oob":
+                model, fitted["ccp_alpha_"] = prune_out_of_bag(
+                    model, rows, bags, self._ccp_metric, self.n_jobs
+                )
+            if self.oob_score:
+                fitted |= score_out_of_bag(model, rows, bags, self.oob_score, self.n_jobs)
+            if getattr(self, "quantiles", False):
+                fitted["_quantile_store"] = quantiles.index_targets(
+                    model, training.rows, bags.draw, count_threads(self.n_jobs)
+                )
+            if bags.digest is not None:
+                bags = replace(bags, digest=digest_rows(model, rows, bags.sampling.has_weight))
+        self._set_fit(model, _bags=bags, **fitted)
         return self
 
-    def _kept_trees(self, earlier: Model | None) -> tuple[Tree, ...]:
+    def _check_kept_trees(self, earlier: Model | None) -> None:
         kept = earlier.trees if earlier else ()
         if self.n_estimators < len(kept):
             raise ValueError(
@@ -103,19 +122,11 @@ class BaseForest(ForestParameters, Estimator):
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators grows no trees.", stacklevel=3
             )
-        return kept
-
-    def _check_bags(self, bags: Bags | None) -> None:
-        needs_left_out = self.oob_score or self.ccp_alpha == "oob"
-        if bags is None and (needs_left_out or getattr(self, "quantiles", False)):
+        if kept and self.ccp_alpha == "oob" and vars(self).get("ccp_alpha_"):
             raise ValueError(
-                "With warm_start, oob_score, ccp_alpha='oob' and quantiles need the same rows and "
-                "the same sampling in every fit."
-            )
-        if bags and needs_left_out and bags.sampling.takes_all:
-            raise ValueError(
-                "Out of bag estimation needs rows that a tree leaves out. Set bootstrap=True, or "
-                "max_samples under the number of rows."
+                "warm_start cannot go on with ccp_alpha='oob', as the trees that it keeps are "
+                "pruned already. Fit afresh, or grow with ccp_alpha=0 and ask for 'oob' in the "
+                "last fit."
             )
 
     @property
@@ -146,14 +157,9 @@ class BaseForest(ForestParameters, Estimator):
         """
         model, bags = self._fitted, self._known_bags
         rows = read_rows(self, model.schema, model.target, X, y, sample_weight)
-        if len(rows.y) != bags.sampling.n_rows:
-            raise ValueError(
-                f"Pass the {bags.sampling.n_rows} rows that the forest was fitted on, in their "
-                f"order. X has {len(rows.y)}."
-            )
         n_threads = count_threads(self.n_jobs)
         return importance.oob_permutation_importance(
-            model, rows, bags.draw, random_state, n_threads, metric
+            model, rows, bags, random_state, n_threads, metric
         )
 
     def apply(self, X: Any) -> NDArray[np.intp]:

@@ -48,7 +48,7 @@ def signal():
 
 
 def expected_failures(estimator):
-    reason = "A bootstrap draws rows uniformly, so a repeated row is not one row of more weight."
+    reason = "A bootstrap draws as many rows as there are, so repeating rows changes the draws."
     kinds = ["dense", "sparse"] if getattr(estimator, "bootstrap", False) else []
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
 

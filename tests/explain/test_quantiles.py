@@ -14,7 +14,8 @@ Q = [0, 0.05, 0.25, 0.5, 0.83, 1]
 
 
 def naive_quantiles(weights, y):
-    return [np.quantile(y[w > 0], Q, weights=w[w > 0], method="inverted_cdf") for w in weights]
+    q = [level * (1 - 1e-12 * (level < 1)) for level in Q]  # A sum that is a level but for rounding
+    return [np.quantile(y[w > 0], q, weights=w[w > 0], method="inverted_cdf") for w in weights]
 
 
 def shares(root, X, missing):
@@ -59,7 +60,7 @@ def test_a_forest_takes_quantiles_of_the_weights_that_give_its_prediction(option
     leaves = forest.fit(X, y, weight).apply(np.vstack([X, X[:40] + 0.1]))
     weights = 0
     for leaf, drawn in zip(leaves.T, forest.estimators_samples_, strict=True):
-        together = (leaf[200:, None] == leaf[:200]) * np.bincount(drawn, minlength=200) * weight
+        together = (leaf[200:, None] == leaf[:200]) * np.bincount(drawn, minlength=200)
         weights += together / together.sum(axis=1, keepdims=True) / 7
     np.testing.assert_allclose(weights @ y, forest.predict(X[:40] + 0.1), atol=1e-12)
     found = forest.predict_quantiles(X[:40] + 0.1, Q)

@@ -41,21 +41,23 @@ def counts(forest):
     ("bootstrap", "max_samples", "size"),
     [(True, None, N), (True, 0.5, 60), (True, 1.5, 180), (False, 0.25, 30), (False, 7, 7)],
 )
-def test_rows_are_drawn_uniformly_whatever_their_weights(bootstrap, max_samples, size):
+def test_rows_of_one_weight_are_drawn_uniformly(bootstrap, max_samples, size):
     options = {"bootstrap": bootstrap, "max_samples": max_samples, "max_depth": 1}
-    drawn = counts(fit(sw.RandomForestRegressor, 300, np.arange(1, N + 1), **options))
+    drawn = counts(fit(sw.RandomForestRegressor, 300, np.full(N, 0.3), **options))
     assert set(drawn.sum(axis=1)) == {size}
     assert (drawn.max() > 1) == bootstrap
     assert len(np.unique(drawn, axis=0)) == 300
     assert chisquare(drawn.sum(axis=0)).pvalue > 0.001
 
 
-@pytest.mark.parametrize("options", [{}, {"bootstrap": False, "max_samples": 0.5}])
-def test_each_tree_is_the_tree_of_its_rows(options):
-    weight = np.random.default_rng(2).uniform(1, 3, N)
+@pytest.mark.parametrize(
+    ("options", "weight"),
+    [({}, np.linspace(1, 3, N)), ({}, None), ({"bootstrap": False, "max_samples": 0.5}, None)],
+)
+def test_each_tree_is_the_tree_of_its_rows(options, weight):
     forest = fit(sw.RandomForestRegressor, 5, weight, max_depth=2, min_samples_leaf=8, **options)
     for member, drawn in zip(forest, counts(forest), strict=True):
-        alone = clone(member).fit(X, NUMBER, weight * drawn)
+        alone = clone(member).fit(X, NUMBER, drawn)
         assert_allclose(member.predict(X), alone.predict(X))
     assert_allclose(forest.predict(X), np.mean([member.predict(X) for member in forest], axis=0))
 
@@ -93,6 +95,7 @@ def test_balanced_subsample_balances_each_tree():
         (sw.RandomForestRegressor, {"pruning": "reduced_error"}),
         (sw.RandomForestClassifier, {"bootstrap": "balanced"}),
         (sw.RandomForestClassifier, {"class_weight": "balanced_subsample"}),
+        (sw.RandomForestClassifier, {"class_weight": "balanced"}),
         (sw.RandomForestClassifier, {"pruning": "pessimistic"}),
     ],
 )

@@ -20,6 +20,9 @@ class Rows:
     #: -1 for a class that training did not see.
     y: NDArray[Any]
     weight: NDArray[np.float64]
+    #: The number of each row's group, if `fit` was given any.
+    groups: NDArray[np.int32] | None = None
 
     def take(self, index: NDArray[Any]) -> Rows:
-        return Rows(self.matrix[index], self.y[index], self.weight[index])
+        groups = None if self.groups is None else self.groups[index]
+        return Rows(self.matrix[index], self.y[index], self.weight[index], groups)

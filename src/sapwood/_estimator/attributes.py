@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import Bunch
 
-from sapwood._data.sampling import Bags, Sampling
+from sapwood._data.sampling import LEAST_ODDS, Bags, Sampling
 from sapwood._explain.quantiles import is_sound
 from sapwood._model.format.container import require
 from sapwood._model.format.values import Reader, Writer
@@ -24,35 +25,62 @@ class Attribute(NamedTuple):
 
 def _bags_to_plain(bags: Bags) -> dict[str, Any]:
     sampling = bags.sampling
-    return {
+    plain = {
         "n_rows": int(sampling.n_rows),
         "n_draws": int(sampling.n_draws),
         "replace": sampling.replace,
         "strata": sampling.stratum + 1,  # from 0, so that it is stored in a byte
         "seeds": np.array(bags.seeds, np.uint64),
     }
+    if sampling.group.size:
+        plain["groups"] = sampling.group + 1
+    if sampling.odds.size:
+        plain["odds"], codes = np.unique(sampling.odds, return_inverse=True)
+        plain["odds_codes"] = codes.astype(np.int32)
+    if bags.digest is not None:
+        plain["digest"] = bags.digest.to_bytes(8, "little")
+    return plain
 
 
 def _bags_from_plain(plain: dict[str, Any]) -> Bags:
     sampling = Sampling(plain["n_rows"], plain["n_draws"], plain["replace"], plain["strata"] - 1)
-    return Bags(sampling, tuple(plain["seeds"].tolist()))
+    if "groups" in plain:
+        sampling = replace(sampling, group=plain["groups"] - 1)
+    if "odds" in plain:
+        sampling = replace(sampling, odds=plain["odds"][plain["odds_codes"]])
+    digest = int.from_bytes(plain["digest"], "little") if "digest" in plain else None
+    return Bags(sampling, tuple(plain["seeds"].tolist()), digest)
 
 
 def _bags_fit(plain: Any, model: Model) -> bool:
-    """`draw_rows` needs rows in every stratum and, without replacement, enough of them."""
-    n_rows, n_draws, replace = plain["n_rows"], plain["n_draws"], plain["replace"]
-    strata, seeds = plain["strata"], plain["seeds"]
+    """A draw needs units in every stratum and, without replacement, enough of them."""
+    n_rows, n_draws, replaces = plain["n_rows"], plain["n_draws"], plain["replace"]
+    strata, seeds, digest = plain["strata"], plain["seeds"], plain.get("digest", bytes(8))
     if not (
         all(type(count) is int and 0 < count < 2**32 for count in (n_rows, n_draws))
-        and type(replace) is bool
+        and type(replaces) is bool
         and (seeds.dtype, seeds.shape) == (np.uint64, (len(model.trees),))
-        and strata.dtype == np.int32
-        and strata.shape in ((0,), (n_rows,))
-        and ((strata >= 0) & (strata <= n_rows)).all()
+        and (type(digest), len(digest)) == (bytes, 8)
+        and ("groups" not in plain or _are_codes(plain["groups"], n_rows, n_rows))
     ):
         return False
-    smallest = np.bincount(strata, minlength=2)[1:].min() if strata.size else n_rows
-    return bool(smallest >= (1 if replace else n_draws))
+    n_units = int(plain["groups"].max()) if "groups" in plain else n_rows
+    if not _are_codes(strata, n_units if strata.size else 0, n_units):
+        return False
+    if "odds" in plain:
+        odds, codes = plain["odds"], plain["odds_codes"]
+        if (odds.dtype, odds.ndim) != (float, 1) or not _are_codes(codes, n_units, len(odds) - 1):
+            return False
+        drawable = odds[codes[strata > 0] if strata.size else codes]
+        if not ((drawable >= LEAST_ODDS) & (drawable <= 1)).all():
+            return False
+    smallest = np.bincount(strata, minlength=2)[1:].min() if strata.size else n_units
+    return bool(smallest >= (1 if replaces else n_draws))
+
+
+def _are_codes(codes: Any, length: int, highest: int) -> bool:
+    is_list = (codes.dtype, codes.shape) == (np.int32, (length,))
+    return bool(is_list and ((codes >= 0) & (codes <= highest)).all())
 
 
 _FLOAT = Attribute(lambda value, model: type(value) is float, float)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence, Sized
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,13 +20,13 @@ from sapwood._core.util.stop import Stop
 from sapwood._data.criteria import CLASS_LOSSES
 from sapwood._util.threads import map_threads
 
-from .quantiles import training_visits
+from .training_rows import are_training_rows
 
 if TYPE_CHECKING:
     from sapwood._data.rows import Rows
-    from sapwood._data.schema import Matrix
+    from sapwood._data.sampling import Bags
     from sapwood._model.model import Model
-    from sapwood._util.arrays import Floats, Ints
+    from sapwood._util.arrays import Floats
 
 
 def impurity_importances(model: Model) -> Floats:
@@ -49,7 +50,7 @@ def _shares(parts: Floats) -> Floats:
 def oob_permutation_importance(
     model: Model,
     rows: Rows,
-    draw: Callable[[int], NDArray[np.uint32]],
+    bags: Bags,
     random_state: int | np.random.RandomState | None,
     n_threads: int,
     metric: str,
@@ -57,25 +58,24 @@ def oob_permutation_importance(
     """`shuffling_importance`, if the rows are those that the forest was grown on."""
     if metric not in CLASS_LOSSES:
         raise ValueError(f"metric must be 'brier' or 'accuracy', not {metric!r}.")
-    _check_training_rows(model, rows.matrix, np.flatnonzero(draw(0)))
-    seed = check_random_state(random_state).randint(2**31 - 1)
-    return shuffling_importance(model, rows, draw, seed, n_threads, metric)
-
-
-def _check_training_rows(model: Model, matrix: Matrix, drawn: Ints) -> None:
-    """The rows that the first tree drew must fill its leaves as they did in training.
-
-    In another order, rows that a tree has learnt would pass as out of bag. Only large leaves can
-    hide that from this check, and they have learnt little about any one row.
-    """
-    tree = model.trees[0]
-    _, leaf, share = training_visits(model, tree, MatrixView(matrix), drawn, Stop())
-    held = np.bincount(leaf, share, len(tree.leaf_rows))
-    if np.abs(held - tree.leaf_rows).sum() > 0.05 * len(drawn):
+    if len(rows.y) != bags.sampling.n_rows:
         raise ValueError(
-            "These rows do not reach the leaves that the training rows did. Pass the rows that "
-            "the forest was fitted on, in their order."
+            f"Pass the {bags.sampling.n_rows} rows that the forest was fitted on, in their "
+            f"order. X has {len(rows.y)}."
         )
+    if not are_training_rows(model, bags, rows):
+        raise ValueError(
+            "These rows or their targets differ from those of training. Pass the rows that the "
+            "forest was fitted on, in their order."
+        )
+    weight = rows.weight * bags.sampling.has_weight
+    if bags.sampling.odds.size:
+        # A heavy row is out of bag less often, and must count for more when it is.
+        weight /= np.maximum(sum(bags.draw(i) == 0 for i in range(len(bags.seeds))), 1)
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    return shuffling_importance(
+        model, replace(rows, weight=weight), bags.draw, seed, n_threads, metric
+    )
 
 
 def _class_shares(y: NDArray[Any], weight: Floats, classes: Sequence[Sized]) -> Floats:

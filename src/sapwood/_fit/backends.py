@@ -13,7 +13,6 @@ from joblib import Parallel, ParallelBackendBase, delayed
 from joblib.parallel import ThreadingBackend, get_active_backend
 
 from sapwood._core.util.stop import Stop
-from sapwood._data.sampling import Sampling
 from sapwood._model.model import Tree
 from sapwood._util.progress import progress
 from sapwood._util.threads import (
@@ -25,6 +24,7 @@ from sapwood._util.threads import (
     wait_for,
 )
 
+from .bagging import Bagging
 from .growth import TreeBuilder
 
 #: In cells read at the roots. On less, threads would spend their time waiting for the GIL.
@@ -43,13 +43,12 @@ Batches = Generator[list[Tree], None, None]
 def grow_forest(
     builder: TreeBuilder,
     seeds: list[int],
-    sampling: Sampling,
-    balanced: bool,
+    bagging: Bagging,
     n_jobs: int | None,
     verbose: bool,
 ) -> list[Tree]:
-    """A tree for each seed, in order. If `balanced`, the classes weigh the same in each one."""
-    grow = partial(_grow_drawn, builder, sampling, balanced)
+    """A tree for each seed, in order."""
+    grow = partial(_grow_drawn, builder, bagging)
     backend, _ = get_active_backend(prefer="threads")
     if is_cluster(backend) and n_jobs != 1:
         batches = _on_cluster(grow, seeds, backend)
@@ -64,10 +63,8 @@ def grow_forest(
     return trees
 
 
-def _grow_drawn(
-    builder: TreeBuilder, sampling: Sampling, balanced: bool, seeds: list[int], stop: Stop
-) -> list[Tree]:
-    return builder.grow_drawn(seeds, sampling, balanced, stop)
+def _grow_drawn(builder: TreeBuilder, bagging: Bagging, seeds: list[int], stop: Stop) -> list[Tree]:
+    return builder.grow_drawn(bagging, seeds, stop)
 
 
 def _split(seeds: list[int], n_batches: int) -> list[list[int]]:

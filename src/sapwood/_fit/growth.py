@@ -17,13 +17,13 @@ from sapwood._core.split.scan_builds import table_scan
 from sapwood._core.util.stop import Stop
 from sapwood._data.ranks import rank_table, refuse_infinity
 from sapwood._data.rows import Rows
-from sapwood._data.sampling import Sampling
 from sapwood._data.schema import Schema
 from sapwood._data.targets import Target, balancing_factors, bound_weights
 from sapwood._model.model import Tree
 from sapwood._util.arrays import realign
 from sapwood._util.threads import thread_pool, wait_for
 
+from .bagging import Bagging
 from .pruning import Pruning
 
 #: One tree is shared among threads only if it has this many cells to read.
@@ -69,16 +69,17 @@ class TreeBuilder:
     def _problem(self) -> Problem:
         return Problem(self.table, self.settings, self.y, self.monotone)
 
-    def grow_drawn(
-        self, seeds: Iterable[int], sampling: Sampling, balanced: bool, stop: Stop
-    ) -> list[Tree]:
-        """Trees of a forest. If `balanced`, the classes weigh the same in each one's rows."""
-        return [self.grow(seed, stop, sampling.draw(seed), balanced) for seed in seeds]
+    def grow_drawn(self, bagging: Bagging, seeds: Iterable[int], stop: Stop) -> list[Tree]:
+        """Trees of a forest. The builder's rows must have the weights of `bagging`."""
+        return [self.grow(seed, stop, bagging.draw(seed), bagging.balanced) for seed in seeds]
 
     def grow(
         self, seed: int, stop: Stop, draws: NDArray[np.uint32] | None = None, balanced: bool = False
     ) -> Tree:
-        """One tree on this thread. `draws` counts how often it takes each row."""
+        """One tree on this thread. `draws` counts how often it takes each row.
+
+        If `balanced`, the classes weigh the same in those rows.
+        """
         weight = self.rows.weight
         if draws is not None:
             draws = draws[self.kept]

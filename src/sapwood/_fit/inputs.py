@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
@@ -13,6 +14,7 @@ from sklearn.base import is_classifier
 from sapwood._data import targets
 from sapwood._data.criteria import CRITERIA
 from sapwood._data.folds import hold_out
+from sapwood._data.groups import read_groups
 from sapwood._data.ranks import check_size, refuse_infinity
 from sapwood._data.rows import Rows
 from sapwood._data.schema import Matrix, Schema
@@ -42,9 +44,13 @@ def read_training(
     validation: tuple[Any, Any],
     seed: int,
     earlier: Model | None = None,
+    groups: Any = None,
 ) -> Training:
     """Trees that join an `earlier` model take its columns and classes, and add categories."""
     check_size(getattr(X, "shape", ()))
+    if isinstance(groups, str):
+        _refuse_positions(estimator.categorical_features, groups)
+    X, groups = read_groups(X, groups)
     criterion = CRITERIA[estimator.criterion]
     if earlier:
         target, encoded = earlier.target, targets.encode_target(earlier.target, y)
@@ -74,9 +80,11 @@ def read_training(
     else:
         schema, matrix = Schema.learn(X, estimator.categorical_features, present)
     _check_lengths(matrix, encoded)
+    if groups is not None and len(groups) != len(encoded):
+        raise ValueError(f"groups has {len(groups)} rows, but y has {len(encoded)}.")
     if leak := find_target_in(X, y):
         warnings.warn(leak, stacklevel=3)
-    training = Training(schema, target, Rows(matrix, encoded, weight), None)
+    training = Training(schema, target, Rows(matrix, encoded, weight, groups), None)
     return _add_validation(estimator, training, *validation, seed)
 
 
@@ -88,6 +96,14 @@ def read_rows(
     _check_lengths(matrix, encoded)
     refuse_infinity(matrix, schema)
     return Rows(matrix, encoded, _weigh(estimator, target, encoded, sample_weight))
+
+
+def _refuse_positions(features: Any, groups: str) -> None:
+    if np.iterable(features) and not all(isinstance(feature, str) for feature in features):
+        raise ValueError(
+            f"groups={groups!r} takes a column out of X, which moves those after it. Give "
+            "categorical_features as names."
+        )
 
 
 def _check_lengths(matrix: Matrix, y: NDArray[Any]) -> None:

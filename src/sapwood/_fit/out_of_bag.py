@@ -1,8 +1,9 @@
-"""A forest's score on the rows that its trees did not draw."""
+"""A forest's score, and its pruning, by the rows that its trees did not draw."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,20 @@ from sapwood._data.targets import Target, decide, name_classes, split_outputs
 from sapwood._model.model import Model
 from sapwood._model.prediction import Predictor
 from sapwood._util.arrays import Floats
+from sapwood._util.threads import count_threads, map_threads
+
+from .pruning import Pruning, choose_alpha_oob
+
+
+def prune_out_of_bag(
+    model: Model, rows: Rows, bags: Bags, metric: str, n_jobs: int | None
+) -> tuple[Model, float]:
+    """The forest pruned at its best `ccp_alpha`, and that alpha."""
+    n_threads = count_threads(n_jobs)
+    alpha = choose_alpha_oob(model, rows, bags.draw, n_threads, metric)
+    prune = Pruning(model.target, model.missing, alpha).apply
+    pruned = map_threads(lambda tree, _: prune(tree), model.trees, n_threads)
+    return replace(model, trees=tuple(pruned)), alpha
 
 
 def score_out_of_bag(

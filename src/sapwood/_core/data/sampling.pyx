@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from sapwood._core.util.random cimport draw_next, random_below
+from sapwood._core.util.random cimport draw_next, random_below, random_fraction
 
 
 def draw_rows(
@@ -32,4 +32,50 @@ def draw_rows(
                 else:
                     counts[draw_next(&seed, &pool[start], i, size)] = 1
             start += size
+    return drawn
+
+
+def draw_by_odds(uint64_t seed, const double[::1] odds, Py_ssize_t n_fresh, Py_ssize_t n_draws):
+    """How often each item is drawn: `n_fresh` times by its odds, and then as a repeat of one of
+    those draws. All odds are above 0.
+
+    A draw is a point on the running sum of the odds. `guide` has the first item in each of n
+    equal parts of that sum, so the search for the point takes about one step.
+    """
+    cdef Py_ssize_t i, part, item = 0, n = odds.shape[0]
+    drawn = np.zeros(n, np.uint32)
+    cdef uint32_t[::1] counts = drawn
+    cdef uint32_t[::1] guide = np.empty(n, np.uint32), fresh = np.empty(n_fresh, np.uint32)
+    cdef double[::1] reach = np.cumsum(odds)
+    cdef double point, scale = n / reach[n - 1]
+    seed = ~seed
+    with nogil:
+        for i in range(n):
+            reach[i] *= scale
+        reach[n - 1] = n + 1  # Rounding must not let a search pass the last item.
+        for part in range(n):
+            while reach[item] <= part:
+                item += 1
+            guide[part] = <uint32_t>item
+        for i in range(n_fresh):
+            point = random_fraction(&seed) * n
+            item = guide[min(<Py_ssize_t>point, n - 1)]
+            while reach[item] <= point:
+                item += 1
+            fresh[i] = <uint32_t>item
+            counts[item] += 1
+        for _ in range(n_fresh, n_draws):
+            counts[fresh[random_below(&seed, <uint32_t>n_fresh)]] += 1
+    return drawn
+
+
+def draw_fractions(uint64_t seed, Py_ssize_t n):
+    """Uniform numbers in [0, 1). Unlike numpy's, they are the same in every release."""
+    drawn = np.empty(n)
+    cdef double[::1] fractions = drawn
+    cdef Py_ssize_t i
+    seed = ~seed
+    with nogil:
+        for i in range(n):
+            fractions[i] = random_fraction(&seed)
     return drawn

@@ -1,0 +1,97 @@
+"""The `groups` of a fit: rows that belong together, such as those of one customer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+from numpy.lib.recfunctions import drop_fields
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from .schema.frames import open_frame
+from .schema.libraries import library_of, read_series
+from .schema.schema import suggest
+from .schema.series import Labels, Series
+
+Groups = NDArray[np.int32]
+
+
+def read_groups(X: Any, groups: Any) -> tuple[Any, Groups | None]:
+    """X without the column that `groups` may name, and each row's group.
+
+    Groups are numbered from 0 in the order of their first rows, so the numbers do not depend on
+    the type of the keys, and say nothing about them. The caller checks the length.
+    """
+    if groups is None:
+        return X, None
+    if not isinstance(groups, str):
+        return X, _number_keys(_read_keys(groups))
+    frame = None if issparse(X) else open_frame(X)
+    if frame is None or frame.labels is None:
+        raise ValueError(
+            f"groups={groups!r} names a column, but X has no column names. Pass an array with "
+            "each row's group."
+        )
+    names = list(map(str, frame.labels))
+    if groups not in names:
+        raise ValueError(f"groups={groups!r} is not a column of X.{suggest(groups, names)}")
+    if names.count(groups) > 1:
+        raise ValueError(
+            f"{names.count(groups)} columns are named {groups!r}. Rename or drop some."
+        )
+    position = names.index(groups)
+    return _drop_column(X, frame.labels[position]), _number_keys(frame.series(position, groups))
+
+
+def renumber(groups: NDArray[Any]) -> Groups:
+    """The same groups, numbered from 0 in the order of their first rows."""
+    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first)).astype(np.int32)[codes]
+
+
+def _read_keys(groups: Any) -> Series:
+    if library_of(groups):
+        return read_series(groups, "groups")
+    keys = np.asanyarray(groups, object if isinstance(groups, list | tuple) else None)
+    if keys.shape[1:] == (1,):
+        keys = keys[:, 0]
+    if keys.ndim != 1 or not keys.size:
+        raise ValueError(
+            "groups must be the name of a column of X, or hold one key for each row. It has "
+            f"shape {keys.shape}."
+        )
+    return read_series(keys, "groups")
+
+
+def _number_keys(keys: Series) -> Groups:
+    if isinstance(keys, Labels):
+        number: dict[Any, int] = {None: -1}  # Two cells can be equal, as are 1 and 1.0.
+        values = np.array([number.setdefault(cell, len(number)) for cell in keys.cells])[keys.codes]
+        is_missing = values < 0
+    else:
+        values, is_missing = keys.values, keys.values != keys.values
+        if keys.is_missing is not None:
+            is_missing |= keys.is_missing
+    if is_missing.any():
+        raise ValueError(
+            f"groups has a missing value in {is_missing.sum()} of its rows, first in row "
+            f"{is_missing.argmax()}. Give each such row a group, of its own if it has no other."
+        )
+    return renumber(values)
+
+
+def _drop_column(X: Any, label: Any) -> Any:
+    if isinstance(X, Mapping):
+        return {name: column for name, column in X.items() if name != label}
+    if isinstance(X, list | tuple):
+        return [_drop_column(row, label) for row in X]
+    if isinstance(X, np.ndarray):
+        return drop_fields(X, label, usemask=False)
+    if is_pandas_dataframe(X):
+        return X.drop(columns=[label])
+    if hasattr(X, "drop_columns"):  # Arrow
+        return X.drop_columns([label])
+    return X[:, [j for j, name in enumerate(X.columns) if name != label]]

@@ -1,0 +1,44 @@
+"""What a forest's earlier fit asks of the next."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sapwood._data.rows import Rows
+from sapwood._data.sampling import Bags
+from sapwood._explain.training_rows import are_training_rows
+from sapwood._model.model import Model
+
+from .bagging import Bagging, plan_sampling
+
+
+def resume_bagging(
+    forest: Any, earlier: Model, bags: Bags | None, bagging: Bagging, rows: Rows
+) -> tuple[Bagging, Bags | None]:
+    """How to draw for more trees, and the earlier bags if they are bags of these rows."""
+    if bags and bags.digest is None:
+        # A forest from format version 1 drew rows whatever their weights, and goes on that way.
+        even = plan_sampling(rows, earlier.target, forest.bootstrap, forest.max_samples)
+        if even == bags.sampling and are_training_rows(earlier, bags, rows):
+            return Bagging(even, rows.weight, bagging.balanced), bags
+    change = _find_change(earlier, bags, bagging, rows)
+    needs_bags = (
+        forest.oob_score or forest.ccp_alpha == "oob" or getattr(forest, "quantiles", False)
+    )
+    if change and needs_bags:
+        raise ValueError(
+            "With warm_start, oob_score, ccp_alpha='oob' and quantiles need the same rows and the "
+            f"same sampling in every fit, but {change}."
+        )
+    return bagging, None if change else bags
+
+
+def _find_change(earlier: Model, bags: Bags | None, bagging: Bagging, rows: Rows) -> str:
+    """Why the earlier bags say nothing about these rows; nothing if they do."""
+    if bags is None:
+        return "the forest's trees come from different rows already"
+    if len(rows.y) != bags.sampling.n_rows or not are_training_rows(earlier, bags, rows):
+        return "these rows, their order or their targets differ from the last fit's"
+    if bagging.sampling != bags.sampling:
+        return "the weights, groups, bootstrap or max_samples differ from the last fit's"
+    return ""
