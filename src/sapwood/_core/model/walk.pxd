@@ -35,6 +35,7 @@ cdef class Walker:
     cdef double* share
     cdef Passage* trail
     cdef Py_ssize_t n_reached, n_trail
+    cdef double returned  # in a blend, if it met a fork
 
     cdef int enter(self, TreeView tree) except -1
     cdef int walk(self, uint32_t node, int64_t row, int64_t donor, int64_t swapped) except -1 nogil

@@ -91,6 +91,7 @@ cdef class Walker:
                 returned = fork.pull / fork.returned if fork.returned else 0.0
                 n_forks -= 1
             if not n_forks:
+                self.returned = returned
                 return spend(&self.watch, self.n_trail)
 
     cdef void scale(self, Py_ssize_t start, Py_ssize_t end, double factor) noexcept nogil:

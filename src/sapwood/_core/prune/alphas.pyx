@@ -8,9 +8,9 @@ from libc.string cimport memset
 import numpy as np
 
 from sapwood._core.model.loss cimport Loss, row_loss
-from sapwood._core.model.missing cimport share_of
-from sapwood._core.model.view cimport TreeView, add_value
+from sapwood._core.model.view cimport BLEND, TreeView
 from sapwood._core.model.walk cimport Passage, Walker
+from sapwood._core.prune.mix cimport add_answer, answer_as_leaf, mix_size, read_mix
 from sapwood._core.util.sort cimport item_key, make_item, sort_items
 
 
@@ -89,8 +89,15 @@ cdef class TreeSequence:
     def __cinit__(self, Walker walker, TreeView tree, leaf_from, Py_ssize_t n_steps):
         self.walker, self.tree, self.leaf_from, self.n_steps = walker, tree, leaf_from, n_steps
         self.changes, self.spare = np.empty((2, tree.n_nodes + 1), np.uint64)
-        self.answer, self.mix = np.empty((2, 1, tree.width))
+        self.make_room(1)
         walker.enter(tree)
+        if tree.missing == BLEND:
+            tree.weigh()
+
+    cdef int make_room(self, Py_ssize_t n_runs) except -1:
+        self.answer = np.empty((n_runs, self.tree.width + 1))
+        self.mix = np.empty((n_runs, mix_size(self.tree)))
+        return 0
 
     cdef Py_ssize_t list_changes(self, Py_ssize_t row) except -1 nogil:
         """Walk a row, put its changes in order with `n_steps` after them, and count them."""
@@ -103,7 +110,7 @@ cdef class TreeSequence:
         n_runs = self.walker.trail[self.walker.n_trail - 1].run + 1
         if n_runs > self.mix.shape[0]:
             with gil:
-                self.answer, self.mix = np.empty((2, 2 * n_runs, self.tree.width))
+                self.make_room(2 * n_runs)
         if n_runs > 1:
             sort_items(&self.changes[0], n, &self.spare[0])
             memset(&self.answer[0, 0], 0, n_runs * self.answer.strides[0])
@@ -111,20 +118,24 @@ cdef class TreeSequence:
         return n
 
     cdef inline const double* change(self, Py_ssize_t i) noexcept nogil:
-        """Make the row's i-th change, and return its prediction."""
+        """Make the row's i-th change, and return its prediction.
+
+        What a branch returns never falls by much, so taking old answers out loses no precision.
+        """
         cdef Passage at = self.walker.trail[<uint32_t>self.changes[i]]
-        cdef double* answer = &self.mix[at.run, 0]  # no fork ends this run any more
+        cdef uint32_t child
+        cdef double* new = &self.answer[0, 0]  # the first run is no branch, so its place is free
         cdef Py_ssize_t j
-        cdef double share
-        memset(answer, 0, self.mix.strides[0])
-        add_value(self.tree, at.node, 1, answer)
+        answer_as_leaf(self.tree, at.node, new)
         while at.run:
-            share = share_of(self.tree, self.walker.trail[at.run].node)
-            for j in range(self.tree.width):
-                self.mix[at.run_above, j] += share * (answer[j] - self.answer[at.run, j])
-                self.answer[at.run, j] = answer[j]
-            at, answer = self.walker.trail[at.run_above], &self.mix[at.run_above, 0]
-        return answer
+            child = self.walker.trail[at.run].node
+            add_answer(self.tree, child, &self.answer[at.run, 0], -1, &self.mix[at.run_above, 0])
+            add_answer(self.tree, child, new, 1, &self.mix[at.run_above, 0])
+            for j in range(self.tree.width + 1):
+                self.answer[at.run, j] = new[j]
+            read_mix(self.tree, &self.mix[at.run_above, 0], new)
+            at = self.walker.trail[at.run_above]
+        return new
 
     def add_predictions(self, const int64_t[::1] rows, double[:, :, ::1] totals):
         """Add what each step's tree predicts for `rows` to `totals[row, step]`."""

@@ -29,6 +29,11 @@ cdef class Descent:
     cdef int divide(self, uint32_t node) except -1 nogil
 
 
+cdef inline bint improves(double before, double after) noexcept nogil:
+    """Whether a loss falls by more than rounding."""
+    return after < before * (1 - 1e-12)
+
+
 cdef inline void make_leaf(TreeView tree, uint32_t node) noexcept nogil:
     """Pruning reads a view in which every node has a value, under its own number."""
     tree.nodes[node].child = tree.nodes[node].rule.pair.first = node

@@ -2,7 +2,7 @@
 
 A row's prediction is the sum, over the leaves that it reaches, of its share times the leaf's
 value. Both rules keep that sum up to date, so that a row with missing values is scored whole.
-An entry's weight here is that share.
+An entry's weight here is that share. A blend has no fixed shares, so blend.pyx serves it.
 """
 
 from libc.stdint cimport int32_t, uint32_t
@@ -17,11 +17,7 @@ from sapwood._core.model.missing cimport branch_taken, share_of
 from sapwood._core.model.node cimport EVERY_BRANCH, count_branches, feature_of
 from sapwood._core.model.view cimport TreeView, add_value, is_leaf
 from sapwood._core.model.walk cimport Walker
-from sapwood._core.prune.descent cimport Cursor, Descent, make_leaf
-
-
-cdef inline bint improves(double before, double after) noexcept nogil:
-    return after < before * (1 - 1e-12)
+from sapwood._core.prune.descent cimport Cursor, Descent, improves, make_leaf
 
 
 def stop_early(Walker walker, TreeView tree, Loss loss, const double[::1] weight):

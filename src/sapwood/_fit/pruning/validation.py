@@ -1,7 +1,7 @@
 """Pruning by the loss on rows that the tree was not grown on.
 
-A row with missing values is scored on its whole prediction, and "blend" as "fractional". Nodes are
-taken depth first in branch order, which matters only for such rows.
+A row with missing values is scored on its whole prediction. Nodes are taken depth first in branch
+order, which matters only for such rows.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sapwood._core.prune.validation import reduce_error, stop_early
+from sapwood._core.prune import blend, validation
 from sapwood._model.nodes import Nodes
 
 from .context import Context, leaves_of, pruning_loss
@@ -18,12 +18,14 @@ from .context import Context, leaves_of, pruning_loss
 
 def pre_prune(nodes: Nodes, context: Context) -> Nodes:
     """From the root down, keep a split only if it strictly lowers the loss by itself."""
-    return _cut_by(stop_early, nodes, context)
+    rule = blend.stop_early if context.missing == "blend" else validation.stop_early
+    return _cut_by(rule, nodes, context)
 
 
 def reduced_error(nodes: Nodes, context: Context) -> Nodes:
     """From the leaves up, make a node a leaf if that strictly lowers the loss."""
-    return _cut_by(reduce_error, nodes, context)
+    rule = blend.reduce_error if context.missing == "blend" else validation.reduce_error
+    return _cut_by(rule, nodes, context)
 
 
 def _cut_by(rule: Callable[..., None], nodes: Nodes, context: Context) -> Nodes:
