@@ -16,6 +16,7 @@ from sapwood._model.model import (
     THRESHOLD,
     Model,
 )
+from sapwood._model.node_values import Values
 from sapwood._model.nodes import Nodes, compact, expand
 
 from oracles.naive_pruning import link
@@ -76,10 +77,11 @@ def random_tree(rng, target, n_splits):
         value = rng.uniform(1, 9, (n, target.width))
     links = np.array(rule, np.uint64), np.array(test, np.uint32), np.array(first_child)
     weight = np.array(weight)
-    nodes = Nodes(*links, weight, np.ceil(weight), rng.random(n), value, np.uint32(categories))
+    values = Values.of(value, target)
+    nodes = Nodes(*links, np.uint32(categories), weight, np.ceil(weight), rng.random(n), values)
     nodes = expand(compact(nodes, target), target)
     inherited = np.where(nodes.weight[:, None] > 0, nodes.value, nodes.value[nodes.parent])
-    return compact(replace(nodes, value=inherited), target)
+    return compact(replace(nodes, values=Values.of(inherited, target)), target)
 
 
 def roots(model):

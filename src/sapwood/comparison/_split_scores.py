@@ -19,7 +19,8 @@ from sapwood._estimator.parameters import check_parameters
 from sapwood._fit.inputs import Training, read_training
 from sapwood._fit.pruning import split_gains
 from sapwood._model.model import MULTIWAY, THRESHOLD
-from sapwood._model.nodes import Nodes, class_impurity, expand
+from sapwood._model.node_values import class_impurity
+from sapwood._model.nodes import Nodes, expand
 from sapwood._util.arrays import Floats
 from sapwood.export import _spelling as spell
 from sapwood.export._grid import align
@@ -140,14 +141,14 @@ def _grow(stump: BaseTree, training: Training, column: Column, cells: Floats) ->
 def _leaf_impurity(nodes: Nodes, target: Target, impurity: str) -> float | None:
     if not target.classes:
         return None
-    each = class_impurity(nodes.value, replace(target, impurity=impurity))
+    each = class_impurity(nodes.values, replace(target, impurity=impurity))
     return float(np.average(each, weights=nodes.weight * nodes.is_leaf))
 
 
 def _score(nodes: Nodes, target: Target, column: Column, known_share: float) -> FeatureScore:
     known_share = 1.0 if known_share > 1 - 1e-12 else float(known_share)
     if target.classes:
-        bits = class_impurity(nodes.value, replace(target, impurity="entropy"))
+        bits = class_impurity(nodes.values, replace(target, impurity="entropy"))
         nodes = replace(nodes, impurity=bits)
     gain = known_share * max(float(split_gains(nodes)[0] / nodes.weight[0]), 0.0)
     shares = known_share * nodes.weight[nodes.is_leaf] / nodes.weight[0]

@@ -22,8 +22,8 @@ cdef class Loss:
         sizes = [len(labels) for labels in classes] or [1] * y.shape[1]
         self.start = np.cumsum([0, *sizes], dtype=np.int64)
 
-    def of(self, const double[:, :, ::1] predictions):
-        """The loss of each of several predictions per row."""
+    def of(self, const double[:, :, :] predictions):
+        """The loss of each of several predictions per row. The last axis must be contiguous."""
         cdef double[:, ::1] result = np.empty((predictions.shape[0], predictions.shape[1]))
         cdef Py_ssize_t row, i
         with nogil:

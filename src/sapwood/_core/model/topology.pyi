@@ -1,6 +1,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood._core.model.view import TreeView
+
+def sum_class_shares(
+    tree: TreeView, weight: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.uint32], NDArray[np.uint32]]: ...
 def sum_upwards(parent: NDArray[np.int64], values: NDArray[np.float64]) -> None: ...
 def count_above(parent: NDArray[np.int64], marked: NDArray[np.uint8]) -> NDArray[np.int64]: ...
 def list_paths(

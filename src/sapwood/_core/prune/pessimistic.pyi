@@ -14,9 +14,9 @@ class ErrorBasedPruner:
         start: NDArray[np.int64],
         counts: NDArray[np.float64],
         rows: NDArray[np.float64],
+        unit: float,
         confidence: float,
         z: float,
-        raising: bool,
     ) -> None: ...
     def prune(self) -> None: ...
 

@@ -12,7 +12,7 @@ from sapwood._core.model.cells cimport read_cell
 from sapwood._core.model.node cimport (
     MISSING_SHIFT, MULTIWAY, Node, count_branches, feature_of, kind_of
 )
-from sapwood._core.model.view cimport LEARN, TreeView, is_leaf
+from sapwood._core.model.view cimport LEARN, TreeView, add_value, is_leaf
 from sapwood._core.model.walk cimport Walker
 from sapwood._core.prune.descent cimport Cursor, Descent, make_leaf
 
@@ -23,8 +23,12 @@ cdef double EPSILON = 1e-6
 
 @cython.final
 cdef class ErrorBasedPruner:
-    """Prunes `tree`, given each node's class weights and rows. Raising counts both afresh, from
-    the walker's rows. `start` is where each output's classes begin, and the last ends."""
+    """Prunes `tree`, in which a weight of `unit` is one row. `start` is where each output's classes
+    begin, and the last ends.
+
+    It raises subtrees if `counts` has room for each node's class weights. Those, and its `rows`,
+    are then counted afresh from the walker's rows.
+    """
 
     cdef TreeView tree
     cdef Descent descent
@@ -32,21 +36,22 @@ cdef class ErrorBasedPruner:
     cdef const int64_t[::1] start
     cdef const double[::1] row_weight
     cdef double[:, ::1] counts
-    cdef double[::1] rows, estimate, trial
+    cdef double[::1] rows, weight, estimate, trial
     cdef unsigned char[::1] forks  # whether the node is a fork for any of its own rows
-    cdef double log_confidence, z
+    cdef double unit, log_confidence, z
     cdef bint raising
 
     def __init__(
-        self, Walker walker, TreeView tree, labels, weight, start, counts, rows, double confidence,
-        double z, bint raising,
+        self, Walker walker, TreeView tree, labels, weight, start, counts, rows, double unit,
+        double confidence, double z,
     ):
         self.tree, self.descent = tree, Descent(walker, tree, weight, True)
         self.labels, self.row_weight, self.start = labels, weight, start
-        self.counts, self.rows = counts, rows
-        self.estimate, self.trial = np.empty(len(rows)), np.empty(counts.shape[1])
+        self.counts, self.rows, self.unit, self.raising = counts, rows, unit, len(counts) > 0
+        self.weight, self.estimate = np.empty((2, len(rows)))
+        self.trial = np.empty(tree.width)
         self.forks = np.zeros(len(rows), np.uint8)
-        self.log_confidence, self.z, self.raising = log(confidence), z, raising
+        self.log_confidence, self.z = log(confidence), z
 
     def prune(self):
         cdef Cursor at = Cursor(0, 0, False)
@@ -57,18 +62,20 @@ cdef class ErrorBasedPruner:
 
     cdef bint settle(self, Py_ssize_t node) except -1 nogil:
         """Keep a node, make it a leaf, or raise its largest branch; True for the last."""
-        cdef Py_ssize_t child, largest, first = self.tree.nodes[node].child
+        cdef Py_ssize_t j, child, largest, first = self.tree.nodes[node].child
         cdef double as_leaf, as_tree = 0, as_branch = INFINITY
-        if self.raising:
-            self.recount(node)
-        as_leaf = self.estimate[node] = self.leaf_errors(&self.counts[node, 0])
+        cdef const double* counts = self.count(node)
+        as_leaf = self.estimate[node] = self.leaf_errors(counts)
+        self.weight[node] = 0
+        for j in range(self.start[1]):
+            self.weight[node] += counts[j]
         if first == node:
             return False
 
         largest = first
         for child in range(first, first + count_branches(self.tree.nodes + node)):
             as_tree += self.estimate[child]
-            if self.weight(child) > self.weight(largest) - EPSILON:
+            if self.weight[child] > self.weight[largest] - EPSILON:
                 largest = child
         if self.raising:
             self.forks[node] = self.descent.is_fork[node]
@@ -127,37 +134,34 @@ cdef class ErrorBasedPruner:
                 total += self.leaf_errors(&self.trial[0])
         return total
 
-    cdef void recount(self, Py_ssize_t node) noexcept nogil:
-        """Count a leaf from its rows, and an inner node from its children."""
-        cdef Py_ssize_t child, first = self.tree.nodes[node].child, width = self.counts.shape[1]
-        if first == node:
-            self.rows[node] = self.tally(node, &self.counts[node, 0])
-            return
-        memset(&self.counts[node, 0], 0, width * sizeof(double))
-        self.rows[node] = 0
-        for child in range(first, first + count_branches(self.tree.nodes + node)):
-            add_counts(&self.counts[node, 0], &self.counts[child, 0], width)
-            self.rows[node] += self.rows[child]
+    cdef const double* count(self, Py_ssize_t node) noexcept nogil:
+        """A node's class weights: if afresh, from a leaf's rows or an inner node's children."""
+        cdef Py_ssize_t child, first = self.tree.nodes[node].child
+        cdef double* counts = &self.counts[node, 0] if self.raising else &self.trial[0]
+        memset(counts, 0, self.tree.width * sizeof(double))
+        if not self.raising:
+            add_value(self.tree, node, self.tree.leaf_weight[node] / self.unit, counts)
+        elif first == node:
+            self.rows[node] = self.tally(node, counts)
+        else:
+            self.rows[node] = 0
+            for child in range(first, first + count_branches(self.tree.nodes + node)):
+                add_counts(counts, &self.counts[child, 0], self.tree.width)
+                self.rows[node] += self.rows[child]
+        return counts
 
     cdef double tally(self, Py_ssize_t node, double* counts) noexcept nogil:
         """Sum the weight of each class at a node, and return the number of rows."""
         cdef Py_ssize_t i, output
         cdef Entry entry
         cdef double rows = 0
-        memset(counts, 0, self.counts.shape[1] * sizeof(double))
+        memset(counts, 0, self.tree.width * sizeof(double))
         for i in range(self.descent.rows[node].n):
             entry = self.descent.rows[node].entries[i]
             rows += entry.weight / self.row_weight[entry.row]
             for output in range(self.labels.shape[1]):
                 counts[self.labels[entry.row, output]] += entry.weight
         return rows
-
-    cdef double weight(self, Py_ssize_t node) noexcept nogil:
-        cdef Py_ssize_t j
-        cdef double total = 0
-        for j in range(self.start[1]):
-            total += self.counts[node, j]
-        return total
 
     cdef double leaf_errors(self, const double* counts) noexcept nogil:
         """The estimated errors of a leaf, averaged over the outputs."""
@@ -193,7 +197,7 @@ cdef class ErrorBasedPruner:
         )
         cdef Py_ssize_t i
         cdef double x
-        if self.weight(packed.child + now) > self.weight(largest) - EPSILON:
+        if self.weight[packed.child + now] > self.weight[largest] - EPSILON:
             return
         if self.tree.missing == LEARN:
             for i in range(rows.n):

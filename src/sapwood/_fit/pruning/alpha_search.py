@@ -53,7 +53,8 @@ def choose_alpha_cv(
     matrix, loss = MatrixView(rows.matrix), pruning_loss(rows, target, metric)
     fold = deal_folds(rows, target, random_state)
     # Squared errors are squared again for their spread, which only a loss near 1 always survives.
-    at_root = loss.of(np.tile(nodes.value[0], (len(weight), 1, 1)))[:, 0]
+    root = nodes.values.take(np.zeros(1, np.int64)).table()
+    at_root = loss.of(np.broadcast_to(root, (len(weight), *root.shape)))[:, 0]
     unit = float(np.ldexp(1.0, np.frexp(np.average(at_root, weights=weight))[1]))
 
     def score(number: int, stop: Stop) -> Floats:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
 from sapwood._core.prune.pessimistic import ErrorBasedPruner, find_reachable
 from sapwood._data.rows import Rows
 from sapwood._data.targets import Target
-from sapwood._model.nodes import Nodes, class_impurity
+from sapwood._model.node_values import Values, class_impurity
+from sapwood._model.nodes import Nodes
+from sapwood._model.outline import Outline
 from sapwood._util.arrays import Ints
 
 from .context import Context, leaves_of, require_known_classes
@@ -30,8 +34,11 @@ def _row_weight(nodes: Nodes) -> float:
 
 def collapse(nodes: Nodes, target: Target) -> Nodes:
     """Make a leaf of each subtree that saves no training errors."""
-    starts = _class_starts(target)[:-1]
-    errors = nodes.weight * (1 - np.maximum.reduceat(nodes.value, starts, axis=1).mean(axis=1))
+    shares = nodes.values
+    output = np.repeat(np.arange(target.n_outputs), np.diff(_class_starts(target)))
+    most = np.zeros(len(nodes) * target.n_outputs)
+    np.maximum.at(most, shares.row * target.n_outputs + output[shares.column], shares.numbers)
+    errors = nodes.weight * (1 - most.reshape(len(nodes), -1).mean(axis=1))
     return nodes.cut(
         nodes.subtree_sums(errors * nodes.is_leaf) >= errors - 1e-3 * _row_weight(nodes)
     )
@@ -47,15 +54,15 @@ def pessimistic(nodes: Nodes, context: Context, confidence: float, subtree_raisi
     training = Rows(np.empty((0, 0)), np.empty((0, target.n_outputs), np.int32), np.empty(0))
     if raising:
         assert context.rows is not None
-        training = context.rows
+        is_known = (context.rows.y >= 0).all(axis=1)
+        training = replace(context.rows, weight=context.rows.weight * is_known / unit)
         require_known_classes(training, target)
     start, view = _class_starts(target), nodes.view(context.missing)
     labels = np.ascontiguousarray(training.y + start[:-1], np.int64)
-    weight = training.weight * (training.y >= 0).all(axis=1) / unit
-    counts, rows = nodes.value * (nodes.weight / unit)[:, None], nodes.rows.copy()
+    counts, rows = np.zeros((len(nodes) * raising, target.width)), np.zeros(len(nodes))
     walker, z = context.walker(training), float(ndtri(1 - confidence))
     ErrorBasedPruner(
-        walker, view, labels, weight, start, counts, rows, confidence, z, raising
+        walker, view, labels, training.weight, start, counts, rows, unit, confidence, z
     ).prune()
     if not raising:
         return nodes.cut(leaves_of(view))
@@ -64,9 +71,9 @@ def pessimistic(nodes: Nodes, context: Context, confidence: float, subtree_raisi
     packed, counts = view.tree.nodes[kept], counts[kept]
     child = np.where(leaves_of(view)[kept], -1, (np.cumsum(kept) - 1)[packed["child"]])
     weight = counts.sum(axis=1) / target.n_outputs
-    value = np.divide(counts, weight[:, None], out=counts, where=weight[:, None] > 0)
-    rule, test, impurity = packed["rule"].copy(), packed["test"].copy(), np.empty(len(packed))
-    pruned = Nodes(rule, test, child, weight * unit, rows[kept], impurity, value, nodes.categories)
-    value[weight == 0] = value[pruned.parent[weight == 0]]
-    impurity[:] = class_impurity(value, target)
-    return pruned
+    links = packed["rule"].copy(), packed["test"].copy(), child, nodes.categories
+    counts /= np.where(weight > 0, weight, 1.0)[:, None]
+    # A leaf without rows predicts as its parent.
+    source = np.where(weight > 0, np.arange(len(weight)), Outline(*links).parent)
+    values = Values.of(counts, target).take(source)
+    return Nodes(*links, weight * unit, rows[kept], class_impurity(values, target), values)
