@@ -40,6 +40,8 @@ class Node:
             return self.missing_branch if missing == "learn" else None
         if self.test[0] == "category":
             return int(cell)
+        if self.test[0] == "category or rest":
+            return [*self.test[1], cell].index(cell)
         return int(cell > self.test[1] if self.test[0] == "<=" else cell not in self.test[1])
 
 
@@ -48,6 +50,8 @@ def link(nodes, i=0):
         test = ()
     elif nodes.kind[i] == THRESHOLD:
         test = ("<=", nodes.threshold[i])
+    elif nodes.has_rest_leaf[i]:
+        test = ("category or rest", nodes.listed_categories(i))
     else:
         test = ("category",) if nodes.kind[i] == MULTIWAY else ("in", nodes.listed_categories(i))
     children = [link(nodes, child) for child in nodes.children(i)]

@@ -61,6 +61,8 @@ def branches_taken(nodes, node, x):
     """The branch of each value at a node, with missing values in its missing value branch."""
     if nodes.kind[node] == THRESHOLD:
         branch = x > nodes.threshold[node]
+    elif nodes.has_rest_leaf[node]:
+        branch = [[*nodes.listed_categories(node), value].index(value) for value in x.tolist()]
     elif nodes.kind[node] == MULTIWAY:
         branch = np.nan_to_num(x)
     else:

@@ -11,6 +11,7 @@ from sapwood._model.model import (
     CATEGORY_BITS,
     CATEGORY_LIST,
     KIND_SHIFT,
+    LISTS,
     MISSING_SHIFT,
     MULTIWAY,
     THRESHOLD,
@@ -57,8 +58,13 @@ def random_tree(rng, target, n_splits):
             rule[node] = int(rng.choice([0, 0.25, 0.7, 1.5, np.inf]).view(np.uint64))
         elif kind == MULTIWAY:
             rule[node], weights = missing_branch << 32 | 4, [*weights, 0.0, rng.uniform(1, 2)]
+            missing_branch = 0
         elif kind == CATEGORY_BITS:
             rule[node] = int(rng.integers(1, 127))
+        elif rng.random() < 0.5:  # a branch for each of 5 categories, and a rest leaf
+            rule[node], weights = len(categories) << 32 | 6, [*rng.uniform(0.5, 9, 5), 0.0]
+            categories += [missing_branch, 65, *sorted(rng.choice(70, 5, replace=False))]
+            kind, missing_branch = MULTIWAY, LISTS >> MISSING_SHIFT
         else:
             rule[node] = 30 << 32 | len(categories)
             categories += sorted(rng.choice(70, 30, replace=False))

@@ -25,7 +25,8 @@ from sapwood._core.grow.offers cimport Offer, pop_offer, push_offer
 from sapwood._core.grow.partition cimport Partitioner, count_split_branches
 from sapwood._core.split.sums cimport NodeSums
 from sapwood._core.util.arena cimport Arena, out_of_memory
-from sapwood._core.util.random cimport random_bits
+from sapwood._core.util.random cimport random_bits, skip_draws
+from sapwood._core.util.sort cimport item_key
 from sapwood._core.util.stop cimport Stop
 
 
@@ -173,9 +174,9 @@ cdef class Grower:
                 break
             offer, n_offers = pop_offer(heap, n_offers), n_offers - 1
             first, n_new = offer.first_task, 0
-            if n_leaves + offer.n_children - 1 <= self.node.settings.max_leaves:
+            if n_leaves + offer.n_branches - 1 <= self.node.settings.max_leaves:
                 n_new = offer.node.n_children = offer.n_children
-                n_leaves += n_new - 1
+                n_leaves += offer.n_branches - 1
             count_node(offer.node, &self.counts)
         for i in range(self.n_tasks):
             release(&self.tasks[i].rows)
@@ -203,7 +204,8 @@ cdef class Grower:
             task.node.record = write_record(self.node, self.drafts)
         if splits:
             offer.gain = split.gain
-            offer.n_children = <uint32_t>count_split_branches(self.problem, &split)
+            offer.n_branches = <uint32_t>count_split_branches(self.problem, &split)
+            offer.n_children = <uint32_t>self.partitioner.count_children(&split)
             self.branch_out(&split, offer.n_children)
         if task.rows.owned:
             release(&task.rows)
@@ -214,7 +216,8 @@ cdef class Grower:
         cdef Draft* draft = self.current.node
         cdef Record* empty = NULL
         cdef Task* child
-        cdef Py_ssize_t b, place
+        cdef Py_ssize_t b, place, code
+        cdef uint64_t random
         draft.children = <Draft*>self.drafts.take(n_children * sizeof(Draft))
         self.reserve_tasks(n_children)
         self.partitioner.partition(split, self.current.rows.owned)
@@ -223,7 +226,9 @@ cdef class Grower:
             place = b if self.node.settings.max_leaves else n_children - 1 - b
             child = &self.tasks[self.n_tasks + place]
             child.node, child.rows = &draft.children[b], self.partitioner.branches[b]
-            child.depth, child.seed = self.current.depth + 1, random_bits(&self.node.random)
+            code = item_key(self.partitioner.listed[b]) if b < self.partitioner.n_listed else b
+            random = skip_draws(self.node.random, code)  # so a rest leaf changes no seed
+            child.depth, child.seed = self.current.depth + 1, random_bits(&random)
             child.n_varying = self.node.n_varying
             child.lower, child.upper = self.node.lower, self.node.upper
             if split.direction and (b == 0) == (split.direction > 0):  # the branch of lower values

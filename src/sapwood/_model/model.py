@@ -27,6 +27,8 @@ THRESHOLD, CATEGORY_BITS, CATEGORY_LIST, MULTIWAY = range(4)
 FEATURE_MASK = 0x0FFFFFFF
 KIND_SHIFT = 28
 MISSING_SHIFT = 30
+LISTS = 0x40000000
+LIST_START = 2
 LEAF_TAG = 0x7FF80000
 
 
@@ -41,7 +43,7 @@ class Tree(NamedTuple):
     """
 
     nodes: NDArray[np.void]
-    #: The category codes that CATEGORY_LIST nodes point into.
+    #: The category codes that tests with a list point into.
     categories: NDArray[np.uint32]
     leaf_weight: NDArray[np.float64]
     #: Distinct training rows; a row that went down several branches counts by its share.

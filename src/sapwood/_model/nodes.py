@@ -13,7 +13,7 @@ from sapwood._core._criterion import divergences
 from sapwood._core.model.topology import count_above, sum_class_shares
 from sapwood._core.model.view import TreeView
 from sapwood._data.targets import Target
-from sapwood._util.arrays import Floats
+from sapwood._util.arrays import Floats, Ints
 
 from .model import LEAF_TAG, Tree
 from .node_values import Values, class_impurity
@@ -41,16 +41,22 @@ class Nodes(Outline):
         is_kept = count_above(self.parent, make_leaf.view(np.uint8)) == 0
         kept, number = np.flatnonzero(is_kept), np.cumsum(is_kept) - 1
         child = np.where((self.is_leaf | make_leaf)[kept], -1, number[self.first_child[kept]])
-        outline = self.rule[kept], self.test[kept], child, self.categories
-        statistics = self.weight[kept], self.rows[kept], self.impurity[kept]
-        return Nodes(*outline, *statistics, self.values.take(kept), self.additive)
+        return self.take(kept, child)
+
+    def take(self, index: Ints, first_child: Ints) -> Nodes:
+        """A tree of the given nodes, with new links."""
+        outline = self.rule[index], self.test[index], first_child, self.categories
+        statistics = self.weight[index], self.rows[index], self.impurity[index]
+        return Nodes(*outline, *statistics, self.values.take(index), self.additive)
 
     def view(self, missing: str) -> TreeView:
         """A copy for the core to prune. Any node may become a leaf, so each is numbered as one."""
         packed = self.pack(LEAF_TAG << 32 | np.flatnonzero(self.is_leaf).astype(np.uint64))
         values = self.values.numbers, self.values.start, self.values.column
         unused: NDArray[Any] = np.empty(0)
-        tree = Tree(packed, self.categories, self.weight.ravel(), unused, unused, *values, unused)
+        tree = Tree(
+            packed, self.categories.copy(), self.weight.ravel(), unused, unused, *values, unused
+        )
         return TreeView(tree, self.values.width, missing)
 
 

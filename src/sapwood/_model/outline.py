@@ -16,6 +16,8 @@ from .model import (
     CATEGORY_LIST,
     FEATURE_MASK,
     KIND_SHIFT,
+    LIST_START,
+    LISTS,
     MISSING_SHIFT,
     MULTIWAY,
     NODE,
@@ -37,7 +39,7 @@ class Outline:
     test: NDArray[np.uint32]
     #: -1 at a leaf.
     first_child: Ints
-    #: Not per node: the pool that `listed_categories` reads.
+    #: Not per node: the lists of category codes that tests point into.
     categories: NDArray[np.uint32]
 
     @staticmethod
@@ -71,10 +73,25 @@ class Outline:
         return np.where(self.kind == MULTIWAY, branches, 2 * ~self.is_leaf)
 
     @cached_property
+    def has_rest_leaf(self) -> NDArray[np.bool_]:
+        """Whether a multiway test's last child stands for all its branches without rows."""
+        flags: NDArray[np.bool_] = (self.kind == MULTIWAY) & (self.test & LISTS != 0)
+        return flags
+
+    @cached_property
+    def n_branches(self) -> Ints:
+        """`n_children`, with a rest leaf counted as the branches that it stands for."""
+        n_branches, listing = self.n_children.copy(), np.flatnonzero(self.has_rest_leaf)
+        n_branches[listing] += self.categories[(self.rule[listing] >> 32) + 1].astype(np.int64) - 1
+        return n_branches
+
+    @cached_property
     def missing_branch(self) -> Ints:
         """The branch of a missing value or an unseen category, where it takes only one."""
         two_way = (self.test >> MISSING_SHIFT) & 1
-        return np.where(self.kind == MULTIWAY, self.rule >> 32, two_way).astype(np.int64)
+        branch = np.where(self.kind == MULTIWAY, self.rule >> 32, two_way).astype(np.int64)
+        branch[self.has_rest_leaf] = self.categories[branch[self.has_rest_leaf]]
+        return branch
 
     @cached_property
     def parent(self) -> Ints:
@@ -94,8 +111,11 @@ class Outline:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
 
     def listed_categories(self, node: int) -> list[int]:
-        """The category codes that a two-way categorical test sends down branch 0."""
+        """The codes that a two-way test sends down branch 0, or a multiway one not to its rest."""
         rule = int(self.rule[node])
+        if self.has_rest_leaf[node]:
+            start = (rule >> 32) + LIST_START
+            return list(map(int, self.categories[start : start + self.n_children[node] - 1]))
         if self.kind[node] == CATEGORY_BITS:
             return [category for category in range(64) if rule >> category & 1]
         assert self.kind[node] == CATEGORY_LIST
@@ -107,6 +127,8 @@ class Outline:
         None, which can only come last, stands for all the other categories. Any kind of test may
         end in it, so do not take a branch's number for its category.
         """
+        if self.has_rest_leaf[node]:
+            return [*([category] for category in self.listed_categories(node)), None]
         if self.kind[node] == MULTIWAY:
             return [[category] for category in range(self.n_children[node])]
         return [self.listed_categories(node), None]

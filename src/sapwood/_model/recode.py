@@ -26,6 +26,7 @@ from .model import (
     Model,
     Tree,
 )
+from .outline import Outline
 
 #: A tested column keeps this many categories that only printing needs: `plan = basic` reads
 #: better than `plan not in {pro, team}`.
@@ -155,7 +156,9 @@ def _recode_tree(tree: Tree, changes: dict[int, tuple[Ints, Ints]]) -> Tree:
     is_list[owner[code >= 64]] = True
     in_list = is_list[owner]
     size = np.bincount(owner[in_list], minlength=len(is_list)).astype(np.uint64)
-    rule = (size << 32 | size.cumsum() - size) * is_list
+    # Multiway tests may point into the old lists.
+    kept = tree.categories if Outline.of(tree).has_rest_leaf.any() else tree.categories[:0]
+    rule = (size << 32 | len(kept) + size.cumsum() - size) * is_list
     np.bitwise_or.at(rule, owner[~in_list], np.uint64(1) << code[~in_list].astype(np.uint64))
     kind = np.where(is_list, CATEGORY_LIST, CATEGORY_BITS).astype(np.uint32)
 
@@ -163,4 +166,4 @@ def _recode_tree(tree: Tree, changes: dict[int, tuple[Ints, Ints]]) -> Tree:
     nodes["rule"][tests.at] = rule
     nodes["test"][tests.at] &= ~np.uint32(3 << KIND_SHIFT)
     nodes["test"][tests.at] |= kind << KIND_SHIFT
-    return tree._replace(nodes=nodes, categories=code[in_list].astype(np.uint32))
+    return tree._replace(nodes=nodes, categories=np.append(kept, code[in_list]).astype(np.uint32))

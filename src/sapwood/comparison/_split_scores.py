@@ -168,7 +168,7 @@ def _describe(nodes: Nodes, column: Column) -> tuple[str | None, float | str | l
     if nodes.is_leaf[0]:
         return None, None
     if nodes.kind[0] == MULTIWAY:
-        return f"{nodes.n_children[0]} branches", None
+        return f"{nodes.n_branches[0]} branches", None
     if nodes.kind[0] == THRESHOLD:
         cut = float(nodes.threshold[0])
         if column.is_plain:

@@ -16,8 +16,8 @@ cdef struct Record:
 
 cdef struct Draft:
     # A node of a tree that is still growing, perhaps on several threads.
-    # For a cut that is not random, the keys on either side of it. For CATEGORY_LIST, the address of
-    # a count that the categories follow.
+    # For a cut that is not random, the keys on either side of it. For a test with a list, the
+    # address of a count that the list follows.
     Rule rule
     uint32_t test
     uint32_t n_children

@@ -8,14 +8,15 @@ import numpy as np
 
 from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, Problem, Split, value_at
 from sapwood._core._splitter cimport Splitter
-from sapwood._core.grow.partition cimport Partitioner
+from sapwood._core.grow.partition cimport Partitioner, branch_of_code
 from sapwood._core.model.node cimport (
-    CATEGORY_BITS, CATEGORY_LIST, KIND_SHIFT, LEAF_TAG, MISSING_SHIFT, MULTIWAY, THRESHOLD, Node,
-    feature_of, kind_of
+    CATEGORY_BITS, CATEGORY_LIST, KIND_SHIFT, LEAF_TAG, LISTS, LIST_START, MISSING_SHIFT, MULTIWAY,
+    THRESHOLD, Node, feature_of, kind_of
 )
 from sapwood._core.split.sums cimport NodeSums
 from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.arrays cimport address
+from sapwood._core.util.sort cimport item_key
 
 
 cdef enum:
@@ -96,6 +97,13 @@ cdef int write_test(
             )
     elif not n_categories:
         draft.rule.pair.first, draft.rule.pair.second = parts.below, parts.above
+    elif parts.n_listed:
+        codes = <uint32_t*>arena.take((1 + LIST_START + parts.n_listed) * sizeof(uint32_t))
+        codes[0], codes[2] = LIST_START + parts.n_listed, n_categories - parts.n_listed
+        codes[1] = branch_of_code(parts, missing) if split.missing_branch >= 0 else missing
+        for i in range(parts.n_listed):
+            codes[1 + LIST_START + i] = item_key(parts.listed[i])
+        draft.test, draft.rule.bits = feature | MULTIWAY << KIND_SHIFT | LISTS, <uintptr_t>codes
     elif parts.node.settings.shape == MULTIWAY_SHAPE:
         draft.test = feature | MULTIWAY << KIND_SHIFT
         draft.rule.pair.first, draft.rule.pair.second = n_categories, missing
@@ -130,7 +138,8 @@ cdef inline double threshold_between(
 
 
 cdef inline const uint32_t* listed_categories(const Draft* draft) noexcept nogil:
-    if draft.test >> KIND_SHIFT & 3 == CATEGORY_LIST:
+    cdef uint32_t kind = draft.test >> KIND_SHIFT & 3
+    if kind == CATEGORY_LIST or kind == MULTIWAY and draft.test & LISTS:
         return <const uint32_t*><uintptr_t>draft.rule.bits
     return NULL
 
@@ -241,6 +250,8 @@ cdef void fill_arrays(Py_ssize_t n_nodes, Py_ssize_t width, Arrays* out) noexcep
             if listed != NULL:
                 memcpy(out.categories + n_categories, listed + 1, listed[0] * sizeof(uint32_t))
                 node.rule.pair.first, node.rule.pair.second = n_categories, listed[0]
+                if kind_of(node) == MULTIWAY:
+                    node.rule.pair.first, node.rule.pair.second = draft.n_children, n_categories
                 n_categories += listed[0]
             continue
         node.rule.pair.first, node.rule.pair.second, node.test = n_leaves, LEAF_TAG, 0

@@ -12,6 +12,7 @@ cdef struct Offer:
     Draft* node
     Py_ssize_t first_task
     uint32_t n_children
+    uint32_t n_branches  # with a rest leaf counted as those that it stands for
 
 
 cdef inline bint comes_first(const Offer* a, const Offer* b) noexcept nogil:

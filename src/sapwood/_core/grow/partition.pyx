@@ -20,6 +20,11 @@ from sapwood._core.split.scanner cimport LANES
 from sapwood._core.split.sparse cimport node_keys
 from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.arrays cimport span
+from sapwood._core.util.sort cimport item_key, make_item, sort_items
+
+
+cdef enum:
+    FEW_CATEGORIES = 64  # each of so few has its own branch, as in the textbooks, rows or no rows
 
 
 @cython.final
@@ -31,12 +36,41 @@ cdef class Partitioner:
         self.branch_of = np.empty(problem.n_rows, np.int32)
         self.is_listed = np.zeros(problem.max_category_keys + 1, np.uint8)
         self.branches = <Branch*>self.room.take((problem.max_categories + 2) * sizeof(Branch))
+        self.listed, self.listed_spare = np.empty((2, problem.max_category_keys + 1), np.uint64)
+        self.branch_by_code = np.empty(problem.max_categories, np.int32)
+
+    cdef Py_ssize_t count_children(self, const Split* split) noexcept nogil:
+        """Call this before `partition`. If most of many branches would be empty, one leaf stands
+        for those, so that a tree's size follows its rows."""
+        cdef Py_ssize_t i, n = 0
+        cdef uint32_t key
+        self.n_listed, self.n_children = 0, count_split_branches(self.node.problem, split)
+        if self.n_children <= FEW_CATEGORIES:
+            return self.n_children
+        cdef KeyColumn column = node_keys(self.node, self.splitter.sparse, split.feature)
+        self.is_listed[<int>MISSING_KEY] = self.node.problem.fields[split.feature].has_missing
+        for i in range(self.node.n):
+            key = key_at(column, self.node.entries[i].row)
+            self.listed[n] = key
+            n += not self.is_listed[key]
+            self.is_listed[key] = True
+        self.is_listed[<int>MISSING_KEY] = False
+        for i in range(n):
+            key = <uint32_t>self.listed[i]
+            self.is_listed[key] = False
+            self.listed[i] = make_item(<uint32_t>value_at(self.node.problem, split.feature, key), 0)
+        if 2 * n < self.n_children:
+            sort_items(&self.listed[0], n, &self.listed_spare[0])
+            for i in range(n):
+                self.branch_by_code[item_key(self.listed[i])] = i
+            self.n_listed, self.n_children = n, n + 1
+        return self.n_children
 
     cdef int partition(self, const Split* split, bint copy) except -1 nogil:
         """Fill `branches`: in place, unless an entry takes several or `copy` is set."""
         cdef KeyColumn column = node_keys(self.node, self.splitter.sparse, split.feature)
         cdef Py_ssize_t i, n = self.node.n
-        cdef Py_ssize_t n_branches = count_split_branches(self.node.problem, split)
+        cdef Py_ssize_t n_branches = self.n_children
         copy |= split.missing_branch == EVERY_BRANCH
         cdef bint is_plain = not (copy or is_multiway(self.node.problem, split.feature))
         for i in range(split.n_listed):
@@ -123,4 +157,6 @@ cdef class Partitioner:
                 self.branch_of[i], below = 0, key if below == LAST_KEY else max(below, key)
             else:
                 self.branch_of[i], above = 1, min(above, key)
+        for i in range(self.node.n if self.n_listed else 0):
+            self.branch_of[i] = branch_of_code(self, self.branch_of[i])
         self.below, self.above = below, above

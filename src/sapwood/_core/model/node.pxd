@@ -10,11 +10,16 @@ cdef enum:
     CATEGORY_BITS = 1  # branch 0 if bit x of `bits` is set; for categories under 64
     CATEGORY_LIST = 2  # branch 0 if x is in the ascending categories[pair.first:][:pair.second]
     MULTIWAY = 3    # branch x of pair.first branches; missing values take branch pair.second
+    # A MULTIWAY test with the flag LISTS has a branch for each category that it lists, and then
+    # the *rest leaf*, which stands for the empty branches of all the others. From pair.second on,
+    # `categories` holds the branch of missing values, the number of those others, and the list.
+    LIST_START = 2
 
     # Fields of Node.test.
     FEATURE_MASK = 0x0FFFFFFF
     KIND_SHIFT = 28
     MISSING_SHIFT = 30  # the branch that missing values take at a two-way test
+    LISTS = 0x40000000  # the same bit, at a multiway test
 
     # A leaf's rule reads as NaN and its child is itself, so that a row stays there without a test
     # for leaves. pair.first numbers the leaf. pair.second is LEAF_TAG, plus 1 + the class if the
@@ -52,15 +57,20 @@ cdef inline uint32_t count_branches(const Node* node) noexcept nogil:
     return node.rule.pair.first if kind_of(node) == MULTIWAY else 2
 
 
-cdef inline bint is_listed(
+cdef inline bint has_rest_leaf(const Node* node) noexcept nogil:
+    return kind_of(node) == MULTIWAY and node.test & LISTS != 0
+
+
+cdef inline uint32_t place_in_list(
     const uint32_t* categories, uint32_t count, uint32_t category
 ) noexcept nogil:
-    cdef uint32_t half
-    while count > 1:
-        half = count >> 1
-        categories += half if categories[half] <= category else 0
-        count -= half
-    return count == 1 and categories[0] == category
+    """Where a category stands among `count` ascending ones, at least one; or else `count`."""
+    cdef uint32_t half, place = 0, n_left = count
+    while n_left > 1:
+        half = n_left >> 1
+        place += half if categories[place + half] <= category else 0
+        n_left -= half
+    return place if categories[place] == category else count
 
 
 cdef inline uint32_t branch_of(
@@ -93,8 +103,13 @@ cdef inline uint32_t choose_branch(
 cdef inline uint32_t rare_branch(
     const Node* node, const uint32_t* categories, double x
 ) noexcept nogil:
-    if kind_of(node) == MULTIWAY:
-        return node.rule.pair.second if x != x else <uint32_t>x
+    cdef uint32_t first = node.rule.pair.first, second = node.rule.pair.second
+    if kind_of(node) == CATEGORY_LIST:
+        if x != x:
+            return (node.test >> MISSING_SHIFT) & 1
+        return place_in_list(categories + first, second, <uint32_t>x) == second
+    if not node.test & LISTS:
+        return second if x != x else <uint32_t>x
     if x != x:
-        return (node.test >> MISSING_SHIFT) & 1
-    return not is_listed(categories + node.rule.pair.first, node.rule.pair.second, <uint32_t>x)
+        return categories[second]
+    return place_in_list(categories + second + LIST_START, first - 1, <uint32_t>x)

@@ -9,14 +9,14 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 import numpy as np
 
 from sapwood._core.model.node cimport (
-    CATEGORY_BITS, FEATURE_MASK, KIND_SHIFT, LEAF_TAG, MULTIWAY, THRESHOLD, Node, count_branches,
-    feature_of, kind_of
+    CATEGORY_BITS, FEATURE_MASK, KIND_SHIFT, LEAF_TAG, LIST_START, MULTIWAY, THRESHOLD, Node,
+    count_branches, feature_of, has_rest_leaf, kind_of
 )
 from sapwood._core.util.arrays cimport address
 
 
 cdef enum:
-    FLAG_BITS = 3  # of Node.test, from KIND_SHIFT up: the kind, and the branch of missing values
+    FLAG_BITS = 3  # of Node.test, from KIND_SHIFT up: the kind, and the missing branch or LISTS
     FLAG_MASK = 7
 
 
@@ -129,6 +129,13 @@ def join_nodes(
     else:
         require(depth_first(nodes, n, inner, True), "the nodes do not form a tree")
     require(not any_empty or has_rows(nodes, n, leaf_weight), "a split or a tree has no rows")
+    for i in range(n if categories.shape[0] else 0):
+        if has_rest_leaf(nodes + i):
+            test = nodes[i].child + count_branches(nodes + i) - 1
+            require(
+                nodes[test].child == test and leaf_weight[nodes[test].rule.pair.first] == 0,
+                "a branch for the categories without rows has some",
+            )
 
 
 cdef inline int require(bint condition, const char* fault) except -1 nogil:
@@ -145,10 +152,16 @@ cdef inline bint fits(
     cdef Py_ssize_t i, first = node.rule.pair.first, second = node.rule.pair.second
     if kind_of(node) == THRESHOLD:
         return not n_categories and node.rule.threshold >= -INFINITY  # not NaN
-    if kind_of(node) == MULTIWAY:
+    if kind_of(node) == MULTIWAY and not has_rest_leaf(node):
         return first == n_categories and first > 1 and second < first
     if kind_of(node) == CATEGORY_BITS:
         return n_categories > 0 and (n_categories >= 64 or not node.rule.bits >> n_categories)
+    if has_rest_leaf(node):
+        first, second = second + LIST_START, first - 1
+        if second < 2 or first > categories.shape[0] or categories[first - LIST_START] >= second:
+            return False
+        if categories[first - 1] + second != n_categories:
+            return False
     unlisted[0] -= second
     if not second or unlisted[0] < 0 or first + second > categories.shape[0]:
         return False

@@ -10,7 +10,7 @@ from libc.stdlib cimport calloc, free, malloc
 import numpy as np
 
 from sapwood._core.grow.branches cimport Branch, Entry, distribute, gather, release
-from sapwood._core.model.cells cimport Cells, read_cell
+from sapwood._core.model.cells cimport Cells, dense_cell, read_cell
 from sapwood._core.model.missing cimport takes_every_branch
 from sapwood._core.model.node cimport (
     EVERY_BRANCH, THRESHOLD, Node, choose_branch, count_branches, feature_of, kind_of
@@ -18,6 +18,7 @@ from sapwood._core.model.node cimport (
 from sapwood._core.model.view cimport LEARN, TreeView, is_leaf
 from sapwood._core.model.walk cimport Walker
 from sapwood._core.util.stop cimport spend
+from sapwood._core.util.vector cimport prefetch
 
 
 @cython.final
@@ -73,10 +74,11 @@ cdef class Descent:
         cdef uint32_t child, first = test.child
         cdef Py_ssize_t n_missing, n_branches = count_branches(test)
         cdef int32_t* taken = &self.taken[0]
-        if kind_of(test) == THRESHOLD and not self.walker.cells.row_start:
-            n_missing = find_branches(self.tree, test[0], self.walker.cells, rows, taken, False)
+        cdef Cells cells = self.walker.cells
+        if kind_of(test) == THRESHOLD and not cells.row_start:
+            n_missing = find_branches(self.tree, test[0], cells, rows, taken, False)
         else:
-            n_missing = find_branches(self.tree, test[0], self.walker.cells, rows, taken, True)
+            n_missing = find_branches(self.tree, test[0], cells, rows, taken, True)
         for child in range(first, first + n_branches):
             release(self.rows + child)  # an earlier tour may have ended halfway
             self.parent[child] = node
@@ -98,6 +100,9 @@ cdef inline Py_ssize_t find_branches(
     cdef Py_ssize_t i, n_missing = 0
     cdef int32_t branch, every
     cdef double x
+    if with_categories and not cells.row_start:  # so long a loop would wait for one cell at a time
+        for i in range(rows.n):
+            prefetch(dense_cell(&cells, rows.entries[i].row, feature_of(&test)))
     for i in range(rows.n):
         x = read_cell(&cells, rows.entries[i].row, feature_of(&test))
         branch = choose_branch(&test, tree.categories, x, with_categories, True)

@@ -5,6 +5,7 @@ from sapwood._core.model.view import TreeView
 from sapwood._core.model.walk import Walker
 
 class ErrorBasedPruner:
+    strays: dict[int, NDArray[np.uint64]]
     def __init__(
         self,
         walker: Walker,

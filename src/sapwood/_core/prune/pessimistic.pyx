@@ -1,8 +1,11 @@
-"""C4.5's error-based pruning, with subtree raising. Weights count as rows."""
+"""C4.5's error-based pruning, with subtree raising. Weights count as rows.
+
+Raising can bring rows to a rest leaf. It is then judged as the separate leaves that it stands for.
+"""
 
 cimport cython
 from libc.math cimport INFINITY, NAN, expm1, log, sqrt
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
@@ -10,11 +13,13 @@ import numpy as np
 from sapwood._core.grow.branches cimport Branch, Entry
 from sapwood._core.model.cells cimport read_cell
 from sapwood._core.model.node cimport (
-    MISSING_SHIFT, MULTIWAY, Node, count_branches, feature_of, kind_of
+    LIST_START, MISSING_SHIFT, MULTIWAY, Node, branch_of, count_branches, feature_of, has_rest_leaf,
+    kind_of
 )
 from sapwood._core.model.view cimport LEARN, TreeView, add_value, is_leaf
 from sapwood._core.model.walk cimport Walker
 from sapwood._core.prune.descent cimport Cursor, Descent, make_leaf
+from sapwood._core.util.sort cimport item_key, make_item, sort_items
 
 
 cdef double SLACK = 0.1  # the smaller tree wins if its estimate is at most this much higher
@@ -40,6 +45,14 @@ cdef class ErrorBasedPruner:
     cdef unsigned char[::1] forks  # whether the node is a fork for any of its own rows
     cdef double unit, log_confidence, z
     cdef bint raising
+    # Of the rest leaf last judged: its entries by category, the class weights of those without one,
+    # and its heaviest category.
+    cdef uint64_t[::1] items, spare
+    cdef Py_ssize_t n_items
+    cdef double[::1] shared
+    cdef double heaviest_weight
+    cdef uint32_t heaviest
+    cdef readonly dict strays  # by rest leaf, the categories that have reached it
 
     def __init__(
         self, Walker walker, TreeView tree, labels, weight, start, counts, rows, double unit,
@@ -49,7 +62,9 @@ cdef class ErrorBasedPruner:
         self.labels, self.row_weight, self.start = labels, weight, start
         self.counts, self.rows, self.unit, self.raising = counts, rows, unit, len(counts) > 0
         self.weight, self.estimate = np.empty((2, len(rows)))
-        self.trial = np.empty(tree.width)
+        self.trial, self.shared = np.empty((2, tree.width))
+        self.items, self.spare = np.empty((2, len(weight) + 1), np.uint64)
+        self.strays = {}
         self.forks = np.zeros(len(rows), np.uint8)
         self.log_confidence, self.z = log(confidence), z
 
@@ -70,33 +85,39 @@ cdef class ErrorBasedPruner:
         for j in range(self.start[1]):
             self.weight[node] += counts[j]
         if first == node:
+            if self.has_strays(node):
+                self.estimate[node] = self.rest_errors(node)
+                self.weight[node] = self.heaviest_weight
+                with gil:
+                    self.strays[node] = np.unique(np.asarray(self.items[:self.n_items]) >> 32)
             return False
 
         largest = first
         for child in range(first, first + count_branches(self.tree.nodes + node)):
             as_tree += self.estimate[child]
             if self.weight[child] > self.weight[largest] - EPSILON:
-                largest = child
-        if self.raising:
-            self.forks[node] = self.descent.is_fork[node]
+                largest = largest if self.loses_tie(child, largest) else child
+        self.forks[node] = self.descent.is_fork[node]
+        if self.raising and not is_leaf(self.tree, largest):
             as_branch = self.estimate[largest] + self.added_errors(node, largest)
             if as_branch != as_branch:
                 as_branch = self.branch_errors(node, largest, as_tree + SLACK + EPSILON)
 
         if as_leaf < min(as_tree, as_branch) + SLACK + EPSILON:
             make_leaf(self.tree, node)
-        elif as_branch < as_tree + SLACK + EPSILON and not is_leaf(self.tree, largest):
+        elif as_branch < as_tree + SLACK + EPSILON:
             self.tree.nodes[node] = self.tree.nodes[largest]
             return True
         else:
             self.estimate[node] = as_tree
-            if self.raising:
+            if self.raising and not self.is_rest(largest):
                 self.aim_missing(node, largest)
         return False
 
     cdef double added_errors(self, uint32_t node, uint32_t child) except? -1 nogil:
         """How much a child's estimate rises with its siblings' rows. Only those go down, and only
-        their leaves change. NaN if they meet a fork, whose shares then change for other rows."""
+        their leaves change. NaN if they meet a fork, whose shares then change for other rows, or a
+        rest leaf with other rows."""
         cdef Branch* rows = self.descent.rows
         cdef Entry* entries = rows[node].entries
         cdef Cursor at = Cursor(child, child, False)
@@ -109,6 +130,11 @@ cdef class ErrorBasedPruner:
         rows[child].entries, rows[child].n = entries, rows[node].n - rows[child].n
         while True:
             if not rows[at.node].n:
+                at.leaving = True
+            elif self.has_strays(at.node):
+                if self.weight[at.node]:
+                    return NAN
+                rise += self.rest_errors(at.node)
                 at.leaving = True
             elif is_leaf(self.tree, at.node):
                 self.tally(at.node, &self.trial[0])
@@ -129,9 +155,57 @@ cdef class ErrorBasedPruner:
         cdef double total = 0
         rows[child].entries, rows[child].n = rows[node].entries, rows[node].n
         while total <= limit and self.descent.advance(&at):
-            if at.leaving and is_leaf(self.tree, at.node):
+            if at.leaving and self.has_strays(at.node):
+                total += self.rest_errors(at.node)
+            elif at.leaving and is_leaf(self.tree, at.node):
                 self.tally(at.node, &self.trial[0])
                 total += self.leaf_errors(&self.trial[0])
+        return total
+
+    cdef inline bint is_rest(self, uint32_t node) noexcept nogil:
+        cdef const Node* above = self.tree.nodes + self.descent.parent[node]
+        return has_rest_leaf(above) and node + 1 == above.child + count_branches(above)
+
+    cdef inline bint has_strays(self, uint32_t node) noexcept nogil:
+        return self.is_rest(node) and self.descent.rows[node].n > 0
+
+    cdef inline bint loses_tie(self, uint32_t child, uint32_t sibling) noexcept nogil:
+        """The later category wins a tie for the largest branch, but a rest leaf is out of order."""
+        cdef const Node* above = self.tree.nodes + self.descent.parent[child]
+        if not self.is_rest(child) or self.weight[child] > self.weight[sibling] + EPSILON:
+            return False
+        cdef const uint32_t* listed = self.tree.categories + above.rule.pair.second + LIST_START
+        return not self.has_strays(child) or self.heaviest < listed[sibling - above.child]
+
+    cdef double rest_errors(self, uint32_t node) noexcept nogil:
+        """The estimates of a leaf for each category, with its share of the missing values."""
+        cdef Branch rows = self.descent.rows[node]
+        cdef uint32_t feature = feature_of(self.tree.nodes + self.descent.parent[node])
+        cdef Py_ssize_t i, j, n = 0, size = self.tree.width * sizeof(double)
+        cdef double x, weight = 0, known = 0, missing = 0, total = 0
+        memset(&self.shared[0], 0, size)
+        for i in range(rows.n):
+            x = read_cell(&self.descent.walker.cells, rows.entries[i].row, feature)
+            if x != x:
+                missing += self.add_entry(rows.entries[i], &self.shared[0])
+            else:
+                self.items[n], known = make_item(<uint32_t>x, i), known + rows.entries[i].weight
+                n += 1
+        sort_items(&self.items[0], n, &self.spare[0])
+        self.n_items, self.heaviest_weight = n, 0
+        memset(&self.trial[0], 0, size)
+        for i in range(n):
+            weight += self.add_entry(rows.entries[<uint32_t>self.items[i]], &self.trial[0])
+            if i + 1 < n and item_key(self.items[i + 1]) == item_key(self.items[i]):
+                continue
+            for j in range(self.tree.width):
+                self.trial[j] += weight / known * self.shared[j]
+            total += self.leaf_errors(&self.trial[0])
+            weight += weight / known * missing
+            if weight > self.heaviest_weight - EPSILON:
+                self.heaviest_weight, self.heaviest = weight, item_key(self.items[i])
+            memset(&self.trial[0], 0, size)
+            weight = 0
         return total
 
     cdef const double* count(self, Py_ssize_t node) noexcept nogil:
@@ -152,16 +226,21 @@ cdef class ErrorBasedPruner:
 
     cdef double tally(self, Py_ssize_t node, double* counts) noexcept nogil:
         """Sum the weight of each class at a node, and return the number of rows."""
-        cdef Py_ssize_t i, output
+        cdef Py_ssize_t i
         cdef Entry entry
         cdef double rows = 0
         memset(counts, 0, self.tree.width * sizeof(double))
         for i in range(self.descent.rows[node].n):
             entry = self.descent.rows[node].entries[i]
-            rows += entry.weight / self.row_weight[entry.row]
-            for output in range(self.labels.shape[1]):
-                counts[self.labels[entry.row, output]] += entry.weight
+            rows += self.add_entry(entry, counts) / self.row_weight[entry.row]
         return rows
+
+    cdef inline double add_entry(self, Entry entry, double* counts) noexcept nogil:
+        """Add an entry's weight to its classes, and return it."""
+        cdef Py_ssize_t output
+        for output in range(self.labels.shape[1]):
+            counts[self.labels[entry.row, output]] += entry.weight
+        return entry.weight
 
     cdef double leaf_errors(self, const double* counts) noexcept nogil:
         """The estimated errors of a leaf, averaged over the outputs."""
@@ -191,10 +270,7 @@ cdef class ErrorBasedPruner:
         """Send missing values to the heaviest child, unless training rows taught their way."""
         cdef Node* packed = self.tree.nodes + node
         cdef Branch rows = self.descent.rows[node]
-        cdef bint multiway = kind_of(packed) == MULTIWAY
-        cdef uint32_t now = (
-            packed.rule.pair.second if multiway else (packed.test >> MISSING_SHIFT) & 1
-        )
+        cdef uint32_t now = branch_of(packed, self.tree.categories, NAN)
         cdef Py_ssize_t i
         cdef double x
         if self.weight[packed.child + now] > self.weight[largest] - EPSILON:
@@ -204,7 +280,9 @@ cdef class ErrorBasedPruner:
                 x = read_cell(&self.descent.walker.cells, rows.entries[i].row, feature_of(packed))
                 if x != x:
                     return
-        if multiway:
+        if has_rest_leaf(packed):
+            (<uint32_t*>self.tree.categories)[packed.rule.pair.second] = largest - packed.child
+        elif kind_of(packed) == MULTIWAY:
             packed.rule.pair.second = largest - packed.child
         else:
             packed.test ^= 1 << MISSING_SHIFT

@@ -4,8 +4,12 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 
+cdef inline uint64_t skip_draws(uint64_t state, uint64_t n) noexcept nogil:
+    return state + n * 0x9E3779B97F4A7C15ULL
+
+
 cdef inline uint64_t random_bits(uint64_t* state) noexcept nogil:
-    state[0] += 0x9E3779B97F4A7C15ULL
+    state[0] = skip_draws(state[0], 1)
     cdef uint64_t z = state[0]
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL
     z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL

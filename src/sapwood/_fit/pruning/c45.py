@@ -5,15 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from sapwood._core.model.view import TreeView
 from sapwood._core.prune.pessimistic import ErrorBasedPruner, find_reachable
 from sapwood._data.rows import Rows
 from sapwood._data.targets import Target
 from sapwood._model.node_values import Values, class_impurity
 from sapwood._model.nodes import Nodes
 from sapwood._model.outline import Outline
-from sapwood._util.arrays import Ints
+from sapwood._util.arrays import Floats, Ints
 
 from .context import Context, leaves_of, require_known_classes
 
@@ -50,30 +52,66 @@ def pessimistic(nodes: Nodes, context: Context, confidence: float, subtree_raisi
     With `subtree_raising`, a node's largest branch may take its place, and all statistics are
     counted afresh from the rows. A tree with monotonic bounds is never raised: it would break them.
     """
-    raising, target, unit = subtree_raising and nodes.additive, context.target, _row_weight(nodes)
-    training = Rows(np.empty((0, 0)), np.empty((0, target.n_outputs), np.int32), np.empty(0))
-    if raising:
-        assert context.rows is not None
-        is_known = (context.rows.y >= 0).all(axis=1)
-        training = replace(context.rows, weight=context.rows.weight * is_known / unit)
-        require_known_classes(training, target)
-    start, view = _class_starts(target), nodes.view(context.missing)
-    labels = np.ascontiguousarray(training.y + start[:-1], np.int64)
-    counts, rows = np.zeros((len(nodes) * raising, target.width)), np.zeros(len(nodes))
-    walker, z = context.walker(training), float(ndtri(1 - confidence))
-    ErrorBasedPruner(
-        walker, view, labels, training.weight, start, counts, rows, unit, confidence, z
-    ).prune()
-    if not raising:
+    target, unit = context.target, _row_weight(nodes)
+    if not (subtree_raising and nodes.additive):
+        no_rows = Rows(np.empty((0, 0)), np.empty((0, target.n_outputs), np.int32), np.empty(0))
+        view, *_ = _prune(nodes, replace(context, rows=no_rows), confidence, unit)
         return nodes.cut(leaves_of(view))
+    assert context.rows is not None
+    is_known = (context.rows.y >= 0).all(axis=1)
+    training = replace(context.rows, weight=context.rows.weight * is_known / unit)
+    require_known_classes(training, target)
+    return _prune_and_raise(nodes, replace(context, rows=training), confidence, unit)
 
-    kept = find_reachable(view)
-    packed, counts = view.tree.nodes[kept], counts[kept]
-    child = np.where(leaves_of(view)[kept], -1, (np.cumsum(kept) - 1)[packed["child"]])
+
+def _prune(
+    nodes: Nodes, context: Context, confidence: float, unit: float
+) -> tuple[TreeView, Floats, Floats, dict[int, NDArray[np.uint64]]]:
+    """The pruned view. If there are rows, it raises, and the rest is as in ErrorBasedPruner."""
+    training, start, view = context.rows, _class_starts(context.target), nodes.view(context.missing)
+    assert training is not None
+    labels = np.ascontiguousarray(training.y + start[:-1], np.int64)
+    counts, rows = np.zeros((len(nodes) if len(labels) else 0, start[-1])), np.zeros(len(nodes))
+    walker, z = context.walker(training), float(ndtri(1 - confidence))
+    pruner = ErrorBasedPruner(
+        walker, view, labels, training.weight, start, counts, rows, unit, confidence, z
+    )
+    pruner.prune()
+    return view, counts, rows, pruner.strays
+
+
+def _prune_and_raise(nodes: Nodes, context: Context, confidence: float, unit: float) -> Nodes:
+    view, counts, rows, strays = _prune(nodes, context, confidence, unit)
+    target, kept = context.target, find_reachable(view)
+    packed, counts, number = view.tree.nodes[kept], counts[kept], np.cumsum(kept) - 1
+    child = np.where(leaves_of(view)[kept], -1, number[packed["child"]])
+    links = packed["rule"].copy(), packed["test"].copy(), child, view.tree.categories
     weight = counts.sum(axis=1) / target.n_outputs
-    links = packed["rule"].copy(), packed["test"].copy(), child, nodes.categories
     counts /= np.where(weight > 0, weight, 1.0)[:, None]
     # A leaf without rows predicts as its parent.
     source = np.where(weight > 0, np.arange(len(weight)), Outline(*links).parent)
     values = Values.of(counts, target).take(source)
-    return Nodes(*links, weight * unit, rows[kept], class_impurity(values, target), values)
+    pruned = Nodes(*links, weight * unit, rows[kept], class_impurity(values, target), values)
+    strays = {number[leaf]: codes for leaf, codes in strays.items() if kept[leaf]}
+    if not strays:
+        return pruned
+    # The rules have settled on these tests for these rows, so another pass only counts the leaves.
+    return _prune_and_raise(_list_strays(pruned, strays), context, confidence, unit)
+
+
+def _list_strays(nodes: Nodes, strays: dict[int, NDArray[np.uint64]]) -> Nodes:
+    """Give each category that has reached a rest leaf its own branch: a copy of that leaf."""
+    n_copies = np.ones(len(nodes), np.int64)
+    n_copies[list(strays)] += [len(codes) for codes in strays.values()]
+    source, number = np.repeat(np.arange(len(nodes)), n_copies), np.cumsum(n_copies) - n_copies
+    rule, lists = nodes.rule.copy(), nodes.categories.tolist()
+    for leaf, codes in strays.items():
+        node = nodes.parent[leaf]
+        listed = np.append(nodes.listed_categories(node), codes.astype(np.int64))
+        order, children = np.argsort(listed), source[number[nodes.first_child[node]] :]
+        children[: len(order)] = children[order]
+        rule[node] = len(lists) << 32 | len(listed) + 1
+        missing_branch = np.argsort(order)[nodes.missing_branch[node]]
+        lists += [missing_branch, nodes.n_branches[node] - len(listed), *listed[order]]
+    child = np.where(nodes.is_leaf, -1, number[nodes.first_child])[source]
+    return replace(nodes, rule=rule, categories=np.array(lists, np.uint32)).take(source, child)

@@ -23,7 +23,7 @@ def split_gains(nodes: Nodes) -> Floats:
 
 def collapse_alphas(nodes: Nodes) -> Floats:
     """The alpha from which each node is a leaf or gone. No node outlasts its parent."""
-    return find_alphas(nodes.parent, split_gains(nodes) / nodes.weight[0], nodes.n_children)
+    return find_alphas(nodes.parent, split_gains(nodes) / nodes.weight[0], nodes.n_branches)
 
 
 def collapse_steps(nodes: Nodes, alphas: Floats) -> Ints:
