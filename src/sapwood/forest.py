@@ -58,6 +58,7 @@ class BaseForest(ForestParameters, Estimator):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        time: Any = None,
         X_val: Any = None,
         y_val: Any = None,
     ) -> Self:
@@ -65,14 +66,17 @@ class BaseForest(ForestParameters, Estimator):
 
         X is an array, a sparse matrix or a data frame, and may have missing values. Rows are drawn
         by their weights. `groups` holds a key for each row, or names the column of X that does,
-        which is then no feature: a tree draws whole groups. `X_val` and `y_val` are the validation
+        which is then no feature: a tree draws whole groups. With `time`, the rows' dates or the
+        name of their column, it draws whole spans of time. `X_val` and `y_val` are the validation
         rows of pruning="pre" and "reduced_error".
         """
         check_parameters(self)
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         self._check_kept_trees(earlier)
         seed, *seeds = self._draw_seeds(1 + self.n_estimators)
-        training = read_training(self, X, y, sample_weight, (X_val, y_val), seed, earlier, groups)
+        training = read_training(
+            self, X, y, sample_weight, (X_val, y_val), seed, earlier, groups, time
+        )
         earlier = recode(earlier, training.schema) if earlier else None
         kept, rows = earlier.trees if earlier else (), training.rows
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -70,6 +71,8 @@ class BaseTree(TreeParameters, Estimator):
         sample_weight: Any = None,
         check_input: bool = True,
         *,
+        groups: Any = None,
+        time: Any = None,
         X_val: Any = None,
         y_val: Any = None,
     ) -> Self:
@@ -78,13 +81,26 @@ class BaseTree(TreeParameters, Estimator):
         X is an array, a sparse matrix or a data frame, and may have missing values. `X_val` and
         `y_val` are the validation rows of pruning="pre" and "reduced_error". `check_input` is
         accepted as in scikit-learn; input is always checked.
+
+        `groups` and `time` each hold a value for every row, or name the column of X that does. The
+        rows that are held out to prune by are then whole groups, or later ones. A column that
+        `groups` names is no feature.
         """
         check_parameters(self)
         n_trees = 1 + N_FOLDS * isinstance(self.ccp_alpha, str)
         with progress(bool(self.verbose), "Growing", n_trees, "trees") as advance:
             (seed,) = self._draw_seeds(1)
-            training = read_training(self, X, y, sample_weight, (X_val, y_val), seed)
+            training = read_training(
+                self, X, y, sample_weight, (X_val, y_val), seed, None, groups, time
+            )
             self._grow(training, seed, advance)
+        is_pruned = self.pruning is not None or isinstance(self.ccp_alpha, str)
+        if is_pruned and self.get_n_leaves() == 1 and self.tree_.impurity[0] > 0:
+            warnings.warn(
+                "The pruned tree is one leaf, and predicts the same for every row: no split was "
+                "found to be worth keeping.",
+                stacklevel=2,
+            )
         return self
 
     def _grow(self, training: Training, seed: int, advance: Callable[[int], object]) -> None:

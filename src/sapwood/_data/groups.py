@@ -27,23 +27,31 @@ def read_groups(X: Any, groups: Any) -> tuple[Any, Groups | None]:
     """
     if groups is None:
         return X, None
-    if not isinstance(groups, str):
-        return X, _number_keys(_read_keys(groups))
+    codes = _number_keys(read_keys(X, groups, "groups"))
+    return drop_column(X, groups) if isinstance(groups, str) else X, codes
+
+
+def read_keys(X: Any, keys: Any, parameter: str) -> Series:
+    """A parameter that holds a key for each row, or names the column of X that does."""
+    if not isinstance(keys, str):
+        return _read_array(keys, parameter)
     frame = None if issparse(X) else open_frame(X)
     if frame is None or frame.labels is None:
         raise ValueError(
-            f"groups={groups!r} names a column, but X has no column names. Pass an array with "
-            "each row's group."
+            f"{parameter}={keys!r} names a column, but X has no column names. Pass an array with "
+            "a value for each row."
         )
     names = list(map(str, frame.labels))
-    if groups not in names:
-        raise ValueError(f"groups={groups!r} is not a column of X.{suggest(groups, names)}")
-    if names.count(groups) > 1:
-        raise ValueError(
-            f"{names.count(groups)} columns are named {groups!r}. Rename or drop some."
-        )
-    position = names.index(groups)
-    return _drop_column(X, frame.labels[position]), _number_keys(frame.series(position, groups))
+    if keys not in names:
+        raise ValueError(f"{parameter}={keys!r} is not a column of X.{suggest(keys, names)}")
+    if names.count(keys) > 1:
+        raise ValueError(f"{names.count(keys)} columns are named {keys!r}. Rename or drop some.")
+    return frame.series(names.index(keys), keys)
+
+
+def drop_column(X: Any, name: str) -> Any:
+    """X, in its own type, without a column that it has."""
+    return _drop_label(X, next(label for label in open_frame(X).labels or () if str(label) == name))
 
 
 def renumber(groups: NDArray[Any]) -> Groups:
@@ -52,18 +60,18 @@ def renumber(groups: NDArray[Any]) -> Groups:
     return np.argsort(np.argsort(first)).astype(np.int32)[codes]
 
 
-def _read_keys(groups: Any) -> Series:
-    if library_of(groups):
-        return read_series(groups, "groups")
-    keys = np.asanyarray(groups, object if isinstance(groups, list | tuple) else None)
+def _read_array(given: Any, parameter: str) -> Series:
+    if library_of(given):
+        return read_series(given, parameter)
+    keys = np.asanyarray(given, object if isinstance(given, list | tuple) else None)
     if keys.shape[1:] == (1,):
         keys = keys[:, 0]
     if keys.ndim != 1 or not keys.size:
         raise ValueError(
-            "groups must be the name of a column of X, or hold one key for each row. It has "
+            f"{parameter} must be the name of a column of X, or hold one key for each row. It has "
             f"shape {keys.shape}."
         )
-    return read_series(keys, "groups")
+    return read_series(keys, parameter)
 
 
 def _number_keys(keys: Series) -> Groups:
@@ -83,11 +91,11 @@ def _number_keys(keys: Series) -> Groups:
     return renumber(values)
 
 
-def _drop_column(X: Any, label: Any) -> Any:
+def _drop_label(X: Any, label: Any) -> Any:
     if isinstance(X, Mapping):
         return {name: column for name, column in X.items() if name != label}
     if isinstance(X, list | tuple):
-        return [_drop_column(row, label) for row in X]
+        return [_drop_label(row, label) for row in X]
     if isinstance(X, np.ndarray):
         return drop_fields(X, label, usemask=False)
     if is_pandas_dataframe(X):

@@ -22,7 +22,9 @@ class Rows:
     weight: NDArray[np.float64]
     #: The number of each row's group, if `fit` was given any.
     groups: NDArray[np.int32] | None = None
+    #: The rank of each row's time, if `fit` was given any. The groups are then blocks of time.
+    time: NDArray[np.int64] | None = None
 
     def take(self, index: NDArray[Any]) -> Rows:
-        groups = None if self.groups is None else self.groups[index]
-        return Rows(self.matrix[index], self.y[index], self.weight[index], groups)
+        groups, time = (None if x is None else x[index] for x in (self.groups, self.time))
+        return Rows(self.matrix[index], self.y[index], self.weight[index], groups, time)

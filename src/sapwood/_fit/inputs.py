@@ -20,6 +20,7 @@ from sapwood._data.rows import Rows
 from sapwood._data.schema import Matrix, Schema
 from sapwood._data.schema.frames import open_frame
 from sapwood._data.targets import Target
+from sapwood._data.times import read_time, refuse_both, time_blocks
 from sapwood._model.model import Model
 from sapwood._util.arrays import Floats
 
@@ -45,12 +46,15 @@ def read_training(
     seed: int,
     earlier: Model | None = None,
     groups: Any = None,
+    time: Any = None,
 ) -> Training:
     """Trees that join an `earlier` model take its columns and classes, and add categories."""
     check_size(getattr(X, "shape", ()))
     if isinstance(groups, str):
         _refuse_positions(estimator.categorical_features, groups)
+    refuse_both(groups, time)
     X, groups = read_groups(X, groups)
+    time = read_time(X, time)
     criterion = CRITERIA[estimator.criterion]
     if earlier:
         target, encoded = earlier.target, targets.encode_target(earlier.target, y)
@@ -80,11 +84,14 @@ def read_training(
     else:
         schema, matrix = Schema.learn(X, estimator.categorical_features, present)
     _check_lengths(matrix, encoded)
-    if groups is not None and len(groups) != len(encoded):
-        raise ValueError(f"groups has {len(groups)} rows, but y has {len(encoded)}.")
+    for name, given in ("groups", groups), ("time", time):
+        if given is not None and len(given) != len(encoded):
+            raise ValueError(f"{name} has {len(given)} rows, but y has {len(encoded)}.")
+    if time is not None:
+        groups = time_blocks(time)
     if leak := find_target_in(X, y):
         warnings.warn(leak, stacklevel=3)
-    training = Training(schema, target, Rows(matrix, encoded, weight, groups), None)
+    training = Training(schema, target, Rows(matrix, encoded, weight, groups, time), None)
     return _add_validation(estimator, training, *validation, seed)
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.metrics import brier_score_loss
 
 import sapwood as sw
-from sapwood._data.folds import deal_folds
+from sapwood._data.folds import cross_validation_folds
 from sapwood._data.rows import Rows
 from sapwood._fit import pruning as _pruning
 from sapwood._fit.pruning.alpha_search import alpha_grid
@@ -291,6 +291,13 @@ def test_a_rare_class_keeps_its_splits_unless_errors_are_counted():
 
 def test_folds_are_stratified():
     grown = Grown("subset", "learn", "gini", 1)
+
+    def deal_folds(rows, target, seed):
+        fold = np.full(len(rows.y), -1)
+        for number, (_, test) in enumerate(cross_validation_folds(rows, target, seed)):
+            fold[test] = number
+        return fold
+
     fold = deal_folds(grown.training, grown.target, 3)
     table = pd.crosstab(fold[fold >= 0], grown.y[fold >= 0, 0])
     assert len(table) == 5

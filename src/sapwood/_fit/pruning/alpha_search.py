@@ -13,7 +13,7 @@ from sapwood._core.model.cells import MatrixView
 from sapwood._core.model.walk import Walker
 from sapwood._core.prune.alphas import TreeSequence
 from sapwood._core.util.stop import Stop
-from sapwood._data.folds import deal_folds
+from sapwood._data.folds import Fold, cross_validation_folds
 from sapwood._data.rows import Rows
 from sapwood._data.targets import Target
 from sapwood._model.model import Model
@@ -22,7 +22,7 @@ from sapwood._util.arrays import Floats, Ints
 from sapwood._util.threads import even_slices, map_threads
 
 from .context import pruning_loss
-from .impurity import TIE, collapse_alphas, collapse_steps, pruning_path
+from .impurity import TIE, collapse_alphas, collapse_steps, leaf_counts, pruning_path
 
 GRID_SIZE = 16
 #: The out-of-bag search holds a prediction per row and alpha. Past this many numbers (128 MB) it
@@ -51,31 +51,31 @@ def choose_alpha_cv(
     trials = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
     weight = rows.weight / rows.weight.max()
     matrix, loss = MatrixView(rows.matrix), pruning_loss(rows, target, metric)
-    fold = deal_folds(rows, target, random_state)
+    folds = cross_validation_folds(rows, target, random_state)
     # Squared errors are squared again for their spread, which only a loss near 1 always survives.
     root = nodes.values.take(np.zeros(1, np.int64)).table()
     at_root = loss.of(np.broadcast_to(root, (len(weight), *root.shape)))[:, 0]
     unit = float(np.ldexp(1.0, np.frexp(np.average(at_root, weights=weight))[1]))
 
-    def score(number: int, stop: Stop) -> Floats:
-        tree = grow(np.flatnonzero((fold >= 0) & (fold != number)), stop)
+    def score(fold: Fold, stop: Stop) -> Floats:
+        tree = grow(fold[0], stop)
         steps = _leaf_steps(tree, trials)
         sequence = TreeSequence(Walker(matrix, stop), tree.view(missing), steps, len(trials))
-        return sequence.sum_losses(np.flatnonzero(fold == number), loss, weight, unit)
+        return sequence.sum_losses(fold[1], loss, weight, unit)
 
-    if fold.max() == 0:  # a single row
+    if not folds:  # a single row
         mean = error = np.full(1, np.nan)
         chosen = 0
     else:
-        sums = np.sum(map_threads(score, range(fold.max() + 1), n_threads), axis=0)
-        mean, mean_square = np.maximum(sums, 0) / weight.sum()
-        error = np.sqrt(np.maximum(mean_square - mean**2, 0) * np.sum(weight**2)) / weight.sum()
+        sums = np.sum(map_threads(score, folds, n_threads), axis=0)
+        scored = weight[np.concatenate([test for _, test in folds])]
+        mean, mean_square = np.maximum(sums, 0) / scored.sum()
+        error = np.sqrt(np.maximum(mean_square - mean**2, 0) * np.sum(scored**2)) / scored.sum()
         mean, error = mean * unit, error * unit
         chosen = _last_within(mean, 0.0)
         if rule == "1se":
             chosen = _last_within(mean, error[chosen])
-    lost = np.bincount(collapse_steps(nodes, alphas), np.maximum(nodes.n_children - 1, 0))
-    n_leaves = (nodes.is_leaf.sum() - np.cumsum(lost)[: len(alphas)]).astype(np.int64)
+    n_leaves = leaf_counts(nodes, alphas)
     curve = Bunch(alphas=alphas, mean_loss=mean, std_error=error, n_leaves=n_leaves)
     return float(alphas[chosen]), curve
 

@@ -52,6 +52,13 @@ def pruning_path(nodes: Nodes) -> tuple[Floats, Floats]:
     return alphas[last_of_tie], impurities[last_of_tie]
 
 
+def leaf_counts(nodes: Nodes, alphas: Floats) -> Ints:
+    """The leaves of the pruned tree at each of the ascending `alphas`."""
+    lost = np.bincount(collapse_steps(nodes, alphas), np.maximum(nodes.n_children - 1, 0))
+    counts: Ints = (nodes.is_leaf.sum() - np.cumsum(lost)[: len(alphas)]).astype(np.int64)
+    return counts
+
+
 def merge_leaves(nodes: Nodes, context: Context, merge_threshold: float) -> Nodes:
     """Join sibling leaves, again and again, while their impurity rises by under the threshold."""
     holds = np.maximum(split_gains(nodes), 0) >= merge_threshold * (1 - TIE) * nodes.weight
