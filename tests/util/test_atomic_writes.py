@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sapwood._util.files import write_atomically
+from sapwood._util.files import open_atomically, write_atomically
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
 
@@ -56,3 +56,34 @@ def test_an_error_names_the_file_that_was_asked_for(tmp_path):
     with pytest.raises(FileNotFoundError) as caught:
         write_atomically(tmp_path / "absent" / "model", b"new")
     assert caught.value.filename == str(tmp_path / "absent" / "model")
+
+
+def test_a_stream_appears_only_when_it_is_whole(old):
+    with pytest.raises(FileNotFoundError) as caught, open_atomically(old) as file:
+        file.write(b"new")
+        old.with_name("input").read_bytes()
+    assert caught.value.filename.endswith("input")
+    assert [path.read_bytes() for path in old.parent.iterdir()] == [b"old"]
+    with open_atomically(old) as file:
+        file.writelines([b"ne", b"w"])
+        file.flush()
+        assert old.read_bytes() == b"old"
+    assert [path.read_bytes() for path in old.parent.iterdir()] == [b"new"]
+
+
+def test_a_read_only_file_is_refused(old):
+    old.chmod(0o444)
+    with pytest.raises(PermissionError) as caught:
+        write_atomically(old, b"new")
+    assert caught.value.filename == str(old)
+    assert [path.read_bytes() for path in old.parent.iterdir()] == [b"old"]
+
+
+@posix
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "link"])
+def test_standard_output_is_added_to_and_not_replaced(old, name):
+    old.with_name("link").symlink_to("/dev/stdout")
+    script = "import sys, sapwood._util.files as f; f.write_atomically(sys.argv[1], b'new')"
+    with old.open("ab") as log:
+        subprocess.run([sys.executable, "-c", script, old.parent / name], stdout=log, check=True)
+    assert old.read_bytes() == b"oldnew"
