@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, issparse
 
 from sapwood._core.data.rank import copy_columns, pack_keys, rank_by_hashing, rank_in_order
 from sapwood._core.util.stop import Stop
+from sapwood._util.arrays import issparse
 from sapwood._util.threads import even_slices, map_threads
 
 from .schema import Matrix, Schema
@@ -137,7 +137,9 @@ def _lay_out(fields: NDArray[np.void]) -> int:
     return row_bytes
 
 
-def _rank_sparse(matrix: csr_array) -> RankedTable:
+def _rank_sparse(matrix: Matrix) -> RankedTable:
+    from scipy.sparse import csr_array
+
     n_rows, n_columns = matrix.shape
     # One more cell in each column stands for its zeros.
     cells = np.append(np.nan_to_num(matrix.data, nan=-np.inf), np.zeros(n_columns, matrix.dtype))

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
-from sapwood._util.arrays import Floats
+from sapwood._util.arrays import Floats, issparse
 
 from .criteria import CRITERIA, Criterion
 from .schema.cells import Moment, read_cell

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+
+
+def issparse(value: Any) -> bool:
+    """As scipy's, without the tenth of a second that importing it takes."""
+    sparse = sys.modules.get("scipy.sparse")
+    return hasattr(sparse, "issparse") and bool(sparse.issparse(value))  # type: ignore[union-attr]
 
 
 def realign(value: Any) -> Any:

@@ -8,9 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from joblib import cpu_count, effective_n_jobs
-from joblib.parallel import get_active_backend
-
 from sapwood._core.util.stop import Stop
 
 Item = TypeVar("Item")
@@ -27,6 +24,9 @@ def is_cluster(backend: Any) -> bool:
 
 def count_threads(n_jobs: int | None) -> int:
     """What `n_jobs` stands for on this machine, under joblib's active configuration."""
+    from joblib import cpu_count, effective_n_jobs  # Predicting a few rows does without joblib.
+    from joblib.parallel import get_active_backend
+
     backend, configured = get_active_backend()
     if not is_cluster(backend):
         return max(int(effective_n_jobs(n_jobs)), 1)

@@ -12,7 +12,6 @@ import narwhals as nw
 import numpy as np
 from narwhals.dependencies import get_polars, get_pyarrow, is_pandas_dataframe, is_polars_dataframe
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from sapwood._util.arrays import realign
 
@@ -293,7 +292,9 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
 
 
-def read_sparse(X: Any) -> csr_array:
+def read_sparse(X: Any) -> Any:
+    from scipy.sparse import csr_array
+
     check_shape(X.shape)
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X is a sparse matrix of complex numbers.")

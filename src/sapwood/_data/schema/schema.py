@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
+
+from sapwood._util.arrays import issparse
 
 from .cells import read_cell
 from .column import QUANTITIES, Column

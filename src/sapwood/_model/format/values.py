@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Bunch
 
 from .container import require
 
@@ -34,6 +33,13 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
         lambda parts: dt.timedelta(*parts),
     ),
 }
+
+
+def _bunch() -> Any:
+    """Imported late, so that reading a model does not wait for scikit-learn."""
+    from sklearn.utils import Bunch
+
+    return Bunch
 
 
 class UnstorableError(TypeError):
@@ -58,7 +64,7 @@ class Writer:
             return [self.encode(item) for item in value]
         if kind is tuple:
             return {"tuple": self.encode(list(value))}
-        if kind in (dict, Bunch):
+        if kind is dict or (isinstance(value, dict) and kind is _bunch()):
             pairs = [self.encode(list(pair)) for pair in value.items()]
             return {"dict" if kind is dict else "bunch": pairs}
         if isinstance(value, np.ndarray | np.generic):
@@ -133,7 +139,7 @@ class Reader:
             case "dict":
                 return dict(self.decode(content))
             case "bunch":
-                return Bunch(**dict(self.decode(content)))
+                return _bunch()(**dict(self.decode(content)))
             case "objects":
                 return np.fromiter(self.decode(content), object)
             case "strings":
