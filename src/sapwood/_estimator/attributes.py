@@ -11,6 +11,7 @@ from sklearn.utils import Bunch
 
 from sapwood._data.sampling import LEAST_ODDS, Bags, Sampling
 from sapwood._explain.quantiles import is_sound
+from sapwood._model.format import reading
 from sapwood._model.format.container import require
 from sapwood._model.format.values import Reader, Writer
 from sapwood._model.model import Model
@@ -95,6 +96,11 @@ _ATTRIBUTES = {
     "oob_decision_function_": _FLOATS,
     "oob_prediction_": _FLOATS,
     "_bags": Attribute(_bags_fit, _bags_to_plain, _bags_from_plain),
+    "_reading": Attribute(
+        lambda plain, model: reading.fits(plain, len(model.schema.columns)),
+        reading.write_reading,
+        reading.read_reading,
+    ),
     "_quantile_store": Attribute(lambda value, model: is_sound(model, value)),
 }
 

@@ -101,7 +101,8 @@ class Estimator(MultiOutputMixin, GrowthParameters):
     @property
     def _choices(self) -> dict[str, Any]:
         """The fitted attributes that a model made from this one's trees takes over."""
-        return {k: v for k, v in vars(self).items() if k in ("ccp_alpha_", "max_features_")}
+        names = "ccp_alpha_", "max_features_", "_reading"
+        return {k: v for k, v in vars(self).items() if k in names}
 
     def _draw_seeds(self, count: int) -> list[int]:
         random = check_random_state(self.random_state)
@@ -142,8 +143,7 @@ class Estimator(MultiOutputMixin, GrowthParameters):
         return matrix
 
     def _mean(self, X: Any) -> Floats:
-        predictor = self._cached(Predictor)
-        return predictor.mean(predictor.model.encode(X), self.n_jobs)
+        return self._cached(Predictor).values(X, self.n_jobs)
 
     def _leaves(self, X: Any) -> NDArray[np.intp]:
         predictor = self._cached(Predictor)

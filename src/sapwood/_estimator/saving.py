@@ -5,13 +5,12 @@ from __future__ import annotations
 import inspect
 import os
 import warnings
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from sapwood._model.format.container import MAGIC, require, seal, unseal
+from sapwood._model.format.container import read_file, require, seal, unseal
 from sapwood._model.format.models import read_model, write_model
 from sapwood._model.format.values import Reader, UnstorableError, Writer
 
@@ -81,9 +80,7 @@ def _plain_or_default(name: str, value: Any, default: Any) -> Any:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator in a model file, if it is of a class that is `storable`."""
-    with Path(path).open("rb") as file:
-        is_model = file.peek(len(MAGIC)).startswith(MAGIC[:1])
-        data = file.read() if is_model else b""
+    data = read_file(path)
     with unseal(data, repr(os.fspath(path))) as (document, arrays):
         reader = Reader(arrays)
         require(document["estimator"] in _CLASSES, "it names no estimator of sapwood")

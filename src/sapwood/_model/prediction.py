@@ -30,6 +30,10 @@ class Predictor:
         self.steps_per_row = sum(len(tree.nodes).bit_length() for tree in model.trees)
         self.core = core.Ensemble(model.trees, self.width, model.missing, has_categories)
 
+    def values(self, X: Any, n_jobs: int | None) -> Floats:
+        """`mean` for a table, by which both the estimators and the command line predict."""
+        return self.mean(self.model.encode(X), n_jobs)
+
     def mean(self, matrix: Matrix, n_jobs: int | None) -> Floats:
         """The trees' mean value for each row, after the model's calibration if it has one."""
         sums = self._sum(matrix, None, n_jobs)

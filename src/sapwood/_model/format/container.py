@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 MAGIC = b"\x89SAPWOOD"
@@ -22,6 +24,12 @@ def seal(document: Any, chunks: Sequence[bytes]) -> bytes:
     for part in parts:
         checksum = zlib.crc32(part, checksum)
     return b"".join([*parts, _CHECKSUM.pack(checksum)])
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    """The bytes of a model file. Another file, which may be huge, gives none."""
+    with Path(path).open("rb") as file:
+        return file.read() if file.peek(len(MAGIC)).startswith(MAGIC[:1]) else b""
 
 
 @contextmanager

@@ -15,9 +15,21 @@ from sapwood._model.calibration import Calibration
 from sapwood._model.model import FEATURE_MASK, Model, Tree
 from sapwood._model.recode import withhold
 
-from .container import require
+from .container import read_file, require, unseal
+from .reading import Reading, fits, read_reading
 from .trees import LARGEST, pack, unpack
 from .values import Reader, Writer
+
+
+def open_model(path: str) -> tuple[Model, Reading]:
+    """What prediction needs of a model file, without the estimator around it."""
+    with unseal(read_file(path), repr(path)) as (document, arrays):
+        reader = Reader(arrays)
+        model = read_model(document["model"], reader)
+        if (plain := reader.decode(document["attributes"].get("_reading"))) is None:
+            return model, Reading()
+        require(fits(plain, len(model.schema.columns)), "its attribute '_reading' is wrong")
+        return model, read_reading(plain)
 
 
 def write_model(model: Model, writer: Writer) -> dict[str, Any]:
