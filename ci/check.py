@@ -53,7 +53,8 @@ def check_wheel(work, options):
         user = Environment(work / f"user{number}", python)
         user.variables["PATH"] = str(user.scripts)
         user.run("python", "--version")
-        user.install("--only-binary", ":all:", wheel)
+        # liac-arff is one file of Python, and has no wheel.
+        user.install("--only-binary", ":all:", "--no-binary", "liac-arff", wheel)
         user.run("sapwood", "compare", cwd=work)
         (package,) = user.folder.glob("lib/*/site-packages/sapwood")
         stubs = [ROOT / "src/sapwood/py.typed", *ROOT.glob("src/sapwood/**/*.pyi")]

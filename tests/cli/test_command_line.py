@@ -5,7 +5,6 @@ import datetime as dt
 import io
 import json
 import os
-import shlex
 import socket
 import subprocess
 import sys
@@ -18,7 +17,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import sapwood as sw
-from sapwood.cli import _commands, main
+from sapwood.cli.commands import fit, predict
 
 RANDOM = np.random.default_rng(0)
 X = pl.DataFrame(
@@ -35,22 +34,9 @@ CLASSES = "table.csv --target label --drop price"
 QUANTITY = "table.csv --target price --drop label"
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in a folder that holds table.csv, and return what it printed."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def table(run):
     X.with_columns(label=LABEL, price=PRICE).write_csv("table.csv")
-
-    def run(command, fails=False):
-        try:
-            status = main(shlex.split(command) if isinstance(command, str) else command)
-        except SystemExit as stop:
-            status = stop.code
-        printed = capsys.readouterr()
-        assert bool(status) == fails, printed.err
-        return printed
-
-    return run
 
 
 def table_in(text):
@@ -96,7 +82,7 @@ def test_a_quantity_is_written_with_all_its_digits(run, name):
 def test_a_row_from_standard_input_is_read_with_the_types_of_the_model(run, monkeypatch):
     run(f"fit {CLASSES} -o model --model cart")
     for code, expected in ("007", "yes"), ("7", "no"):
-        row = io.BytesIO(f"day;code;size\n13/01/2024;{code};0,5\n".encode())
+        row = io.BytesIO(f"day;code;size\n13/01/2024;{code};0.5\n".encode())
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(row))
         assert run("predict model -").out == f"prediction\n{expected}\n"
 
@@ -202,7 +188,7 @@ def test_compare_without_a_file(run):
         ("fit text.parquet --target label -o out", "cannot be read as a .parquet file"),
         ("fit odd.parquet --target label -o out --drop blob", "'items' holds lists"),
         ("fit odd.parquet --target label -o out --drop items", "'blob' holds lists or bytes"),
-        ("fit text.csv.gz --target label -o out", "is compressed"),
+        ("fit text.csv.gz --target label -o out", "cannot be unpacked as a .gz file"),
         ("fit star.csv --target label -o out", "named '*'"),
         (f"compare {CLASSES} --cv many", "give folds or a share"),
         (f"splits {QUANTITY} --criterion gini", "--criterion gini is not for regression"),
@@ -246,7 +232,7 @@ def test_a_footnote_gets_no_prediction_but_a_row_of_one_cell_does(run, tmp_path)
 def test_predicting_in_steps_changes_nothing(run, monkeypatch):
     run(f"fit {CLASSES} -o model --set n_estimators=5")
     whole = run("predict model table.csv --proba").out
-    monkeypatch.setattr(_commands, "ROWS_PER_STEP", 17)
+    monkeypatch.setattr(predict, "CELLS_PER_STEP", 34)
     assert run("predict model table.csv --proba").out == whole
 
 
@@ -258,10 +244,10 @@ def test_a_row_number_does_not_give_away_a_sorted_target(run, name, numbers):
     labels = [None, *"a" * 59, *"b" * 60]
     table = pl.DataFrame({name: numbers, "size": X["size"], "label": labels})
     table.write_csv("sorted.csv")
-    fit, shown = "fit sorted.csv --target label --model c45 -o model", name or "column 1"
-    assert f"left out as row numbers: {shown}" in run(fit).err
+    command, shown = "fit sorted.csv --target label --model c45 -o model", name or "column 1"
+    assert f"left out as row numbers: {shown}" in run(command).err
     assert sw.load("model").feature_names_in_.tolist() == ["size"]
-    run(f"{fit} --type '{shown}=number'")
+    run(f"{command} --type '{shown}=number'")
     assert sw.load("model").feature_names_in_.tolist() == [shown, "size"]
 
 
@@ -327,7 +313,7 @@ def test_a_cluster_grows_the_same_forest(run):
 
 def test_a_scheduler_that_does_not_answer_is_named(run, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(_commands, "SCHEDULER_TIMEOUT", 0.2)
+    monkeypatch.setattr(fit, "SCHEDULER_TIMEOUT", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import shlex
 
 import openpyxl
 import polars as pl
@@ -9,8 +10,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from sapwood._data.schema import Schema
+from sapwood._model.format.reading import Reading
 from sapwood.cli._arguments import build_parser
-from sapwood.cli.reading._tables import read_for_model, read_training
+from sapwood.cli.reading.scoring import read_batches
+from sapwood.cli.reading.training import read_training
 
 CLEAN = """\
 amount,count,city,joined,member,label
@@ -192,6 +195,7 @@ def test_cells(read, cells, options, expected):
         (column(1, "2,5", separator=","), "Row 3 has more cells than the header"),
         (column(*[1] * 300, "2,5", separator=","), "Row 302 has more cells than the header"),
         (column(1, '"2', 3), "Row 3 opens a quotation mark"),
+        (column(*[1] * 300, "1,a,", separator=","), "Row 302 has more cells"),
         ("x,x,label\n1,2,a", "Two columns are named 'x'"),
         ("x,lable\n1,a", "no column 'label' .* Did you mean 'lable'"),
         ("x,label\n1,\n2,", "'label' has no values"),
@@ -222,7 +226,53 @@ def test_prediction_reads_with_the_types_of_the_model(tmp_path, capsys):
     schema, _ = Schema.learn(trained, ["grade"])
     path = tmp_path / "new.csv"
     path.write_text("Size,grade,code\n010,1.0,007\n-,2.50,7\n1,x,NA\n2,,07\n")
-    X, _ = read_for_model(build_parser().parse_args(["predict", "model", str(path)]), schema)
+    options = build_parser().parse_args(["predict", "model", str(path)])
+    with read_batches(options, schema, Reading()) as batches:
+        ((X, _, _),) = batches
     encoded = pl.DataFrame(schema.encode(X), orient="row").fill_nan(None)
     assert encoded.rows() == [(0, 0, 10), (1, 1, None), (2, None, 1), (None, None, 2)]
     assert "'code', row 5: '07' did not occur" in capsys.readouterr().err
+
+
+TICKETS = [*range(17000, 17075), *(f"{prefix} {n}" for prefix in ("PC", "A/5") for n in range(12))]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        TICKETS * 2,
+        [*range(17000, 17300), *(f"C{n}" for n in range(5000, 5025))] * 2,
+        [0, 1, 2] * 20 + ["3+"] * 4,
+        [0, 1, 2] * 20 + ["3+"],
+        [1, 2, 3] * 20 + ["none given"] * 3,
+    ],
+    ids=["tickets", "few invoices", "3+", "one 3+", "a repeated word"],
+)
+def test_codes_are_not_slips(read, cells):
+    assert read(column(*cells))["x"].to_list() == list(map(str, cells))
+
+
+@pytest.mark.parametrize(
+    "strays",
+    [
+        ["3O"],
+        ["3O", "l9", "forty"],
+        ["3O"] * 5,
+        ["-5 y"],
+        [f"{n} years" for n in range(25)],
+        [f"<{n}" for n in range(25)],
+    ],
+)
+@pytest.mark.parametrize("ages", [range(18, 80), [20, 30, 40] * 90])
+def test_the_first_advice_on_a_slip_works(read, strays, ages):
+    text = column(*ages, *strays)
+    with pytest.raises(ValueError, match="cannot be read as a number") as caught:
+        read(text)
+    advice = shlex.split(re.search(r" with (--.*?), or ", str(caught.value))[1])
+    assert read(text, *advice).height == len(ages) + len(strays)
+
+
+def test_short_rows_are_counted_and_the_first_is_named(read, capsys):
+    table = read("label,x,z\na,1,\nb,2\na,3,4\nb,4")
+    assert table["z"].to_list() == [None, None, 4, None]
+    assert "Too few cells in 2 rows, first in row 3" in capsys.readouterr().err

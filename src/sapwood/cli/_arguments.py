@@ -17,7 +17,7 @@ MODELS = {
     "id3": ("ID3Classifier", None),
 }
 TYPES = ("number", "category", "boolean", "date", "time", "duration")
-_FILE = "a CSV, TSV, Parquet or xlsx file, or - for CSV on standard input"
+_FILE = "a CSV, Parquet, xlsx, ARFF, JSON lines or libsvm file, or - for CSV on standard input"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,6 +65,9 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("-o", "--output", metavar="OUT", help="a .csv, .tsv or .parquet file")
     predict.add_argument("--proba", action="store_true", help="add each class's probability")
     _add_repeated(predict, "--keep", "COLUMN", "copy this column to the output")
+    predict.add_argument(
+        "--verbatim", action="store_true", help="put no apostrophe before text such as +ve or =1"
+    )
     _add_jobs(predict)
     _add_reading(predict)
 
@@ -121,12 +124,21 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the file")
     group.add_argument("--encoding", default="utf-8", help="such as cp1252, gb18030 or utf-16")
-    group.add_argument("--separator", type=_separator, metavar="CHAR", help="a character, or 'tab'")
+    group.add_argument(
+        "--separator", type=_separator, metavar="CHAR", help="a character, 'tab' or 'whitespace'"
+    )
+    group.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns"
+    )
     group.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook")
     group.add_argument("--decimal", choices=("point", "comma"), help="how to read 1.234 and 1,234")
     group.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")
-    _add_repeated(group, "--missing", "TEXT", "read this as a missing value")
-    _add_repeated(group, "--not-missing", "TEXT", "read this as a category, such as NA")
+    group.add_argument(
+        "--first-year", type=_year, metavar="YEAR", help="with 1930, 1/31/29 is in 2029"
+    )
+    _add_repeated(group, "--unit", "COLUMN=UNIT", "the unit of its numbers, such as %%", _unit)
+    _add_repeated(group, "--missing", "[COLUMN=]TEXT", "read this as a missing value")
+    _add_repeated(group, "--not-missing", "[COLUMN=]TEXT", "read this as a value, such as NA")
 
 
 def _value(text: str) -> Any:
@@ -154,10 +166,26 @@ def _column_type(text: str) -> tuple[str, str]:
     return name, kind
 
 
+def _unit(text: str) -> tuple[str, str]:
+    name, sign, unit = text.rpartition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f"write COLUMN=UNIT, such as weight=kg, not {text!r}")
+    return name, unit.strip()
+
+
+def _year(text: str) -> int:
+    if not (text.isdecimal() and 1000 <= int(text) <= 9900):
+        raise argparse.ArgumentTypeError(f"give a year such as 1930, not {text!r}")
+    return int(text)
+
+
 def _separator(text: str) -> str:
-    text = "\t" if text in ("tab", r"\t") else text
+    """A space stands for any run of spaces and tabs."""
+    text = {"tab": "\t", r"\t": "\t", "whitespace": " ", "space": " "}.get(text, text)
     if len(text) != 1 or not text.isascii() or text in '"\r\n':
-        raise argparse.ArgumentTypeError(f"give one ASCII character or 'tab', not {text!r}")
+        raise argparse.ArgumentTypeError(
+            f"give one ASCII character, 'tab' or 'whitespace', not {text!r}"
+        )
     return text
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -15,6 +16,11 @@ def say(message: str) -> None:
 def listed(items: Sequence[str], limit: int = 12) -> str:
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(items[:limit]) + more
+
+
+def option(name: str, value: str) -> str:
+    """An option as it can be pasted into a shell."""
+    return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from itertools import pairwise
+
 import polars as pl
 
 from sapwood._data.schema.cells import DAY, SECOND
 from sapwood._data.schema.grammar import DATES, MARKS, NUMBER
+from sapwood._model.format.reading import Spelling
 
 #: A missing value in any column.
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", r"\N")
@@ -14,6 +18,10 @@ NO_QUANTITY = (
     r"(?i)^(n[./]?a\.?|<na>|[+-]?nan|nat|null|none|nil|missing|\\n|[-–—.?]+"
     r"|#(n/a|div/0!|value!|ref!|name\?|num!|null!))$"
 )
+#: Where the same text can have two readings: the field of a Spelling that decides, and its choices.
+CONVENTIONS = {"number": ("decimal", ("point", "comma")), "date": ("date_order", ("dmy", "mdy"))}
+#: Unless something shows otherwise, a year of two digits is one of the hundred from this.
+FIRST_YEAR = 1970
 
 _CURRENCY = "[$€£¥₹₩₽]"
 _UNIT = (
@@ -24,31 +32,66 @@ _CLOCK = (
     r"(?::(?<second>[0-5][0-9])(?:[.,](?<fraction>[0-9]{1,9}))?)?(?: ?(?<half>[ap])\.?m\.?)?"
 )
 _ZONE = r"(?<zone>z|utc|gmt|(?<sign>[-+])(?<zone_hours>[0-9]{2}):?(?<zone_minutes>[0-9]{2})?)"
+_MOMENT = rf"(?<date>.+?)(?:(?:t|,? +){_CLOCK} ?{_ZONE}?)?"
+_SHORT_DATE = "|".join(pattern for pattern, layout in DATES.items() if "%y" in layout)
+
+
+def parse(text: pl.Series, kind: str, spelling: Spelling, zoned: bool | None = None) -> pl.Series:
+    """Text as values of a kind. Dates need a zone if `zoned`, or by default if any has one."""
+    if kind == "number":
+        return parse_numbers(text, spelling)
+    if kind == "date":
+        return parse_dates(text, spelling, zoned)
+    parsers = {"boolean": parse_booleans, "time": parse_times, "duration": parse_durations}
+    return parsers[kind](text)
+
+
+def shown_convention(text: pl.Series, kind: str) -> str | None:
+    """The convention of the first cell that can be read under only one."""
+    text = _plain(text.filter(text.str.contains("[.,．，]" if kind == "number" else "[-/／]")))
+    if kind == "number":
+        digits = text.str.extract(r"[.,]?\d([\d.,' ]*\d)?", 0)
+        first, second = (digits.str.contains(_number(decimal)) for decimal in MARKS)
+    else:
+        fields = text.str.extract_groups(r"^([0-9]{1,2})[-/]([0-9]{1,2})[-/][0-9]").struct.unnest()
+        second, first = (field.cast(pl.Int8) <= 12 for field in fields)
+    decisive = (first != second).arg_true()
+    return CONVENTIONS[kind][1][not first[decisive[0]]] if decisive.len() else None
 
 
 def _plain(text: pl.Series) -> pl.Series:
     """Without full-width forms, special spaces and typographic signs."""
+    if text.str.len_bytes().sum() == text.str.len_chars().sum():
+        return text
     return text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
 
 
-def unit_of(text: pl.Series) -> str | None:
+def unit_of(text: pl.Series) -> str:
     """The currency or unit that is written beside the numbers, if most have it."""
+    text = text.gather_every(len(text) // 1000 + 1)
     found = _plain(text).str.extract_groups(_UNIT).struct.unnest()
     units = found.select(pl.coalesce(pl.all())).to_series().drop_nulls()
     if units.n_unique() != 1 or 2 * len(units) <= len(text):
-        return None
+        return ""
     return str(units[0]).strip()
 
 
-def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """Integers if all are, or else floats. `decimal` is "point" or "comma"."""
+def _number(decimal: str) -> str:
     mark, group = MARKS[decimal]
-    unit, text = unit_of(text), _plain(text)
+    return f"(?i)^{NUMBER.format(mark=mark, group=group)}$"
+
+
+def parse_numbers(text: pl.Series, spelling: Spelling) -> pl.Series:
+    """Integers if all are, or else floats."""
+    decimal, unit, text = spelling.decimal or "point", spelling.unit, _plain(text)
+    mark, group = MARKS[decimal]
     if unit:
         pattern = rf" ?{pl.escape_regex(unit)} ?"
-        text = text.str.replace(pattern, "").set(~text.str.contains(pattern), "")
-    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
-    valid = text.str.contains(f"(?i)^{NUMBER.format(mark=mark, group=group)}$")
+        bare = text.str.replace(pattern, "")
+        text = bare if spelling.unit_is_optional else bare.set(bare == text, "")
+    if text.str.contains(r"[-)]$").any():
+        text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+    valid = text.str.contains(_number(decimal))
     text = text.str.replace_all(group, "").str.replace(mark, ".").set(~valid, None)
     if unit == "%":
         text += "e-2"
@@ -94,34 +137,58 @@ def parse_durations(text: pl.Series) -> pl.Series:
     return fields.select(pl.when(valid).then(signed).cast(pl.Duration("ns")))[:, 0]
 
 
-def parse_dates(text: pl.Series, order: str) -> pl.Series:
-    """Dates, with or without a time and a zone. `order` is "dmy" or "mdy"."""
-    fields = _fields(text, rf"(?<date>.+?)(?:(?:t|,? +){_CLOCK} ?{_ZONE}?)?")
+def parse_dates(text: pl.Series, spelling: Spelling, zoned: bool | None) -> pl.Series:
+    """Dates, with or without a time and a zone."""
+    fields = _fields(text, _MOMENT)
     distinct = fields["date"].unique()
-    date = pl.col("date").replace_strict(distinct, _parse_days(distinct, order))
+    days = _parse_days(distinct, spelling)
+    date = pl.col("date").replace_strict(distinct, days)
     offset = (_integer("zone_hours") * 60 + _integer("zone_minutes")) * 60 * SECOND
     clock = _nanoseconds() + pl.when(pl.col("sign") == "-").then(offset).otherwise(-offset)
     # Nanoseconds reach only from 1678 to 2261, and 9999-12-31 is a common way to say "never".
     fine = (fields["fraction"].str.strip_chars_end("0").str.len_bytes() > 6).any()
-    zoned = fields["zone"].is_not_null().any()
+    fine = fine and days.dt.year().is_between(1678, 2261).all()
+    zoned = fields["zone"].is_not_null().any() if zoned is None else zoned
     tick = 1 if fine else 1000
     ticks = date.cast(pl.Int64) * (DAY // tick) + clock // pl.lit(tick, pl.Int64)
-    valid = _integer("hour") < 24
-    if fine:
-        valid &= date.dt.year().is_between(1678, 2261)
-    if zoned:
-        valid &= pl.col("zone").is_not_null()
+    valid = (_integer("hour") < 24) & (pl.col("zone").is_not_null() == zoned)
     dtype = pl.Datetime("ns" if fine else "us", "UTC" if zoned else None)
     return fields.select(pl.when(valid).then(ticks).cast(dtype))[:, 0]
 
 
-def _parse_days(text: pl.Series, order: str) -> pl.Series:
-    day_and_month = "%d %m" if order == "dmy" else "%m %d"
+def _parse_days(text: pl.Series, spelling: Spelling) -> pl.Series:
+    day_and_month = "%m %d" if spelling.date_order == "mdy" else "%d %m"
+    first_year = spelling.first_year or FIRST_YEAR
     words = text.str.replace_all("[^0-9a-z]+", " ").str.strip_chars().str.replace("sept ", "sep ")
     days = pl.repeat(None, len(text), dtype=pl.Date, eager=True)
     for pattern, layout in DATES.items():
-        if (fits := text.str.contains(f"^{pattern}$")).any():
-            days = words.str.to_date(layout.format(day_and_month), strict=False).zip_with(
-                fits, days
-            )
+        if not (fits := text.str.contains(f"^{pattern}$")).any():
+            continue
+        full = words
+        if "%y" in layout:
+            year = (words.str.tail(2).cast(pl.Int64, strict=False) - first_year) % 100 + first_year
+            full = words.str.head(-2) + year.cast(pl.String)
+        layout = layout.format(day_and_month).replace("%y", "%Y")
+        days = full.str.to_date(layout, strict=False).zip_with(fits, days)
     return days
+
+
+def short_years(text: pl.Series) -> list[int]:
+    """The distinct years that are written with two digits."""
+    dates = _plain(text).str.extract(rf"(?i)^({_SHORT_DATE})(?:$|[t, ])")
+    return dates.str.tail(2).drop_nulls().unique().cast(pl.Int64).to_list()
+
+
+def choose_first_year(years: Collection[int]) -> int:
+    """Where a century should begin so that these years of two digits stay together.
+
+    They are cut apart at their widest gap, and placed with their middle in 1940 to 2039. So 40 to
+    99 are 1940 to 1999, and 95 to 05 are 1995 to 2005. A third of the gap is left before them.
+    """
+    ordered = sorted(years)
+    gaps = [(b - a, b % 100) for a, b in pairwise([*ordered, ordered[0] + 100])]
+    # If no gap is the widest, the cut is where spreadsheets have it.
+    gap, start = max(gaps, key=lambda pair: (pair[0], -abs(pair[1] - 30)))
+    span = 100 - gap
+    earliest = 1940 + (start + span // 2 - 40) % 100 - span // 2
+    return max(earliest + span - 99, min(earliest - gap // 3, FIRST_YEAR))

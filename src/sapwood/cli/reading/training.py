@@ -1,0 +1,260 @@
+"""A file as X and y, with a record of how it was read."""
+
+from __future__ import annotations
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from sapwood._data.schema import Schema
+from sapwood._model.format.reading import Reading, Spelling
+from sapwood.cli._console import counted, listed, say
+from sapwood.comparison import infer_task, is_row_number
+
+from ._columns import GivenSpellings, kind_of, without_missing
+from ._files import TableFile, open_table
+from ._gathering import gather, read_text
+from ._header import Expected
+from ._inference import ColumnGuesser, is_plainly_identifier
+from ._plain import PlainReader
+from ._records import first_index
+from ._sheet import Sheet, Traits
+
+
+@dataclass(frozen=True)
+class TrainingFile:
+    #: A polars frame or, from a libsvm file, a sparse matrix.
+    X: Any
+    y: pl.Series
+    task: str
+    #: The columns that the user or the file declared to be categories.
+    categorical: list[str]
+    reading: Reading
+
+
+def read_training(options: Namespace) -> TrainingFile:
+    """Read `options.file`, or the example without one, and say what was inferred."""
+    if options.file is None:
+        return _Trainer(options, None, iter([_example()])).read()
+    with open_table(options, Expected(names=[options.target or ""])) as file:
+        return _Trainer(options, file, file.sheets(whole=True)).read()
+
+
+def _example() -> Sheet:
+    from sklearn.datasets import load_breast_cancer
+
+    say("No file was given, so this is the Wisconsin breast cancer table from scikit-learn.")
+    data = load_breast_cancer()
+    cells = pl.DataFrame(data.data, data.feature_names.tolist(), orient="row")
+    cells = cells.with_columns(diagnosis=pl.Series(data.target_names[data.target].tolist()))
+    return Sheet.of(cells, Traits(typed=True, target="diagnosis"))
+
+
+class _Trainer:
+    def __init__(self, options: Namespace, file: TableFile | None, sheets: Iterator[Sheet]) -> None:
+        top = next(sheets)
+        if top.fault:
+            raise top.fault
+        self.file, self.traits, self.all_names = file, top.traits, top.cells.columns
+        if (wanted := options.target or top.traits.target) is None:
+            raise ValueError(
+                f"Name the column to predict with --target. The file has {listed(self.all_names)}."
+            )
+        self.target = target = top.find(wanted, "to predict")
+        given = {top.find(name, "to give a type"): kind for name, kind in options.type}
+        dropped = {top.find(name, "to drop") for name in options.drop}
+        if target in dropped:
+            raise ValueError(f"{target!r} is the target, so it cannot be dropped.")
+        self.kinds, self.task = {**top.traits.kinds, **given}, options.task
+        if self.task and target not in given:
+            self.kinds[target] = "category" if self.task == "classification" else "number"
+        elif not self.task and top.traits.kinds.get(target) == self.kinds.get(target) == "number":
+            self.task = "regression"
+        self.index = [n for n in top.traits.index if n not in {target, *self.kinds, *dropped}]
+        names = [name for name in self.all_names if name not in dropped and name not in self.index]
+        spellings = GivenSpellings(options, top)
+        self.spellings = {name: spellings.over(Spelling(), name) for name in names}
+        self.spelt = set(filter(top.is_spelt, names))
+        #: For each column that has been read as plain values, how.
+        self.plain = {name: self._plain_reader(name) for name in self.spelt}
+        self.sheet = top if file is None else gather(file, chain([top], sheets), names, self.plain)
+        self.names = [name for name in names if name != target]
+
+    def _plain_reader(self, name: str) -> PlainReader:
+        return PlainReader(self.kinds.get(name), self.spellings[name])
+
+    def _guesser(self) -> ColumnGuesser:
+        marks = {r.decimal for r in self.plain.values() if r.decimal and r.is_certain}
+        return ColumnGuesser(self.sheet, marks)
+
+    def read(self) -> TrainingFile:
+        self._reopen_doubts()
+        y = self._read_target()
+        counters = [name for name in self.names if self._numbers_rows(name)]
+        counters = counters if len(counters) < len(self.names) else []
+        self.names = [name for name in self.names if name not in counters]
+        if not self.names and self.sheet.matrix is None:
+            raise ValueError(f"There is no column besides {self.target!r} to predict it from.")
+        if y.null_count():
+            say(f"Left out {counted(y.null_count(), 'row')} without a value for {self.target!r}.")
+            self.sheet, y = self.sheet.filter(y.is_not_null()), y.drop_nulls()
+            self._retry_plain()
+        guesser = self._guesser()
+        columns = [self._read(name, guesser) for name in self.names]
+        task = self._say_task(y)
+        if self.sheet.matrix is not None:
+            start = first_index(self.sheet)
+            X = self.sheet.matrix[:, start:]
+            say(f"  number ({X.shape[1]:,}): x0 is the file's feature {start}, and so on")
+            return TrainingFile(X, y, task, [], Reading(first_index=start))
+        columns = [c for c in columns if c.count() or c.name not in self.traits.unnamed]
+        categorical = [c.name for c in columns if self.kinds.get(c.name) == "category"]
+        X = pl.DataFrame(_usable_columns(columns, categorical))
+        if counters:
+            say(f"  left out as row numbers: {listed(counters)} (keep with --type COLUMN=number)")
+        if self.index:
+            say(f"  left out as the index: {listed(self.index)} (keep with --type COLUMN=TYPE)")
+        categorical = [name for name in categorical if name in X]
+        return TrainingFile(X, y, task, categorical, self._record(X, guesser))
+
+    def _reopen_doubts(self) -> None:
+        """A column of numbers like 1.234 stays as it was read if the rest of the file agrees."""
+        doubtful = [name for name, reader in self.plain.items() if not reader.is_certain]
+        if not doubtful or self.file is None:
+            return
+        default = None if self.traits.separator == ";" else "point"
+        decimal = self._guesser().convention("number") or default
+        others = [name for name in doubtful if self.plain[name].decimal != decimal]
+        self._set_columns(read_text(self.file, others).values())
+        self.plain = {name: reader for name, reader in self.plain.items() if name not in others}
+
+    def _retry_plain(self) -> None:
+        """The rows without a target may have held the only text of a column."""
+        for name in self.spelt.intersection(self.names).difference(self.plain):
+            reader = self._plain_reader(name)
+            values = reader.read(self.sheet.cells[name])
+            if values is not None and reader.is_certain:
+                self.plain[name] = reader
+                self._set_columns([values])
+
+    def _set_columns(self, columns: Any) -> None:
+        cells = self.sheet.cells.to_dict() | {column.name: column for column in columns}
+        self.sheet = replace(self.sheet, cells=pl.DataFrame(cells))
+
+    def _read(self, name: str, guesser: ColumnGuesser) -> pl.Series:
+        spelling = self.spellings[name]
+        if name not in self.plain:
+            values, self.spellings[name] = guesser.read(name, self.kinds.get(name), spelling)
+            return values
+        decimal = self.plain[name].decimal or spelling.decimal
+        self.spellings[name] = spelling = spelling._replace(decimal=decimal, unit="")
+        return without_missing(self.sheet.cells[name], spelling)
+
+    def _read_target(self) -> pl.Series:
+        y = self._read(self.target, self._guesser())
+        if y.dtype.is_decimal() or y.dtype.is_float():
+            y = y.cast(pl.Float64).fill_nan(None)
+        if y.null_count() == len(y):
+            raise ValueError(f"The target {y.name!r} has no values.")
+        if y.dtype.is_temporal() or y.dtype.is_nested():
+            raise ValueError(
+                f"The target {y.name!r} is neither numbers nor classes. To predict its values as "
+                "classes, pass --task classification."
+            )
+        self.is_guessed = not self.task
+        self.task = self.task or infer_task(y.drop_nulls() if y.dtype.is_numeric() else _one(y))
+        if self.task != "classification" or y.dtype == pl.Boolean:
+            return y
+        # Numbered classes are integers however they were read, so that they sort as numbers.
+        labels = y.unique().drop_nulls()
+        text = labels.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
+        integers = text.cast(pl.Int64, strict=False)
+        if integers.cast(pl.String).equals(text):
+            return y.replace_strict(labels, integers, default=None)
+        return y.cast(pl.String)
+
+    def _say_task(self, y: pl.Series) -> str:
+        n_classes = y.n_unique() if self.task == "classification" else 0
+        classes = f" into {counted(n_classes, 'class', 'classes')}" * bool(n_classes)
+        say(f"Task: {self.task} of {y.name!r}{classes}, from {counted(len(y), 'row')}.")
+        is_declared = self.kinds.get(y.name) == "category"
+        if self.is_guessed and y.dtype.is_numeric() and n_classes > 2 and not is_declared:
+            say(f"If {y.name!r} is a count or another quantity, pass --task regression.")
+        return str(self.task)
+
+    def _numbers_rows(self, name: str) -> bool:
+        cells = self.sheet.cells[name]
+        if name in self.kinds or not (cells.dtype == pl.String or cells.dtype.is_integer()):
+            return False
+        parts = (part.cast(pl.Int64, strict=False).to_numpy() for part in (cells.head(100), cells))
+        return all(is_row_number(name, values) for values in parts)
+
+    def _record(self, X: pl.DataFrame, guesser: ColumnGuesser) -> Reading:
+        spellings = {j: self._spelling(values, guesser) for j, values in enumerate(X)}
+        places = {name: j for j, name in enumerate(self.all_names)}
+        return Reading(
+            {j: spelling for j, spelling in spellings.items() if spelling != Spelling()},
+            self.traits.has_header,
+            len(places),
+            places[self.target],
+            tuple(places[name] for name in X.columns),
+        )
+
+    def _spelling(self, values: pl.Series, guesser: ColumnGuesser) -> Spelling:
+        """What a later file needs. A column that showed no convention takes that of its file."""
+        found, kind = self.spellings[values.name], kind_of(values.dtype)
+        words = Spelling(missing=found.missing, not_missing=found.not_missing)
+        if values.name not in self.spelt:
+            return words
+        if kind == "date":
+            order = found.date_order or guesser.convention("date")
+            return words._replace(date_order=order, first_year=found.first_year)
+        # The numbers of a workbook show nothing of how its owner writes them.
+        if kind != "number" or (self.traits.holds_numbers and _is_bare_point(found)):
+            return words
+        default = "point" if self.traits.separator == "," else None
+        decimal = found.decimal or guesser.convention("number") or default
+        return found._replace(decimal=decimal, date_order=None, first_year=None)
+
+
+def _is_bare_point(spelling: Spelling) -> bool:
+    return spelling.decimal != "comma" and not spelling.unit
+
+
+def _one(values: pl.Series) -> pl.Series:
+    """A value that shows a column's type as well as all would."""
+    return values.drop_nulls().head(1)
+
+
+def _usable_columns(columns: list[pl.Series], categorical: list[str]) -> list[pl.Series]:
+    """Say what the estimators will make of each column, and keep those that they can use."""
+    groups: dict[str, list[str]] = {}
+    for values in columns:
+        groups.setdefault(_kind_to_be(values, values.name in categorical), []).append(values.name)
+    empty, identifiers = groups.pop("empty", []), groups.pop("ignored", [])
+    for kind, names in groups.items():
+        say(f"  {kind} ({len(names):,}): {listed(names)}")
+    if empty:
+        say(f"  left out as empty: {listed(empty)}")
+    if identifiers:
+        say(f"  left out as identifiers: {listed(identifiers)} (keep with --type COLUMN=category)")
+    if not groups:
+        raise ValueError("No column is left to predict from.")
+    unusable = {*empty, *identifiers}
+    return [values for values in columns if values.name not in unusable]
+
+
+def _kind_to_be(values: pl.Series, is_declared: bool) -> str:
+    if not values.count():
+        return "empty"
+    if values.dtype.is_numeric() or is_declared:
+        return "category" if is_declared else "number"
+    if values.dtype == pl.String and is_plainly_identifier(values):
+        return "ignored"
+    with warnings.catch_warnings(action="ignore"):
+        return Schema.learn(values.to_frame())[0].columns[0].kind

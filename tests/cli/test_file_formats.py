@@ -1,0 +1,225 @@
+"""Each format gives the table that it holds, through `fit` and then `predict`."""
+
+import bz2
+import datetime as dt
+import gzip
+import lzma
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+
+import sapwood as sw
+from sapwood.cli._arguments import build_parser
+from sapwood.cli.reading.training import read_training
+
+CSV = "size,town,label\n1.5,New York,a\n2,Zürich,b\n,Zürich,c\n-7,Oslo,a\n"
+ROWS = [(1.5, "New York"), (2, "Zürich"), (None, "Zürich"), (-7, "Oslo")]
+ARFF = """\
+% A comment, with 100% of a line.
+@RELATION 'some towns'
+@ATTRIBUTE\tsize INTEGER
+@attribute 'town' {'New York', Zürich,Oslo} % another
+@attribute label{a,b,c}
+
+@DATA
+1.5,'New York',a
+2, "Zürich", b
+% and another
+?,Zürich,c
+{0 -7, 1 Oslo}
+"""
+JSON = """\
+{"size": 1.5, "town": "New York", "label": "a"}
+{"town": "Zürich", "size": 2, "label": "b"}
+
+{"town": "Z\\u00fcrich", "label": "c"}
+{"size": -7, "town": "Oslo", "label": "a"}
+"""
+ALIGNED = (
+    ' size  town       label\n  1.5  "New York" a\n    2\tZürich     b \n   NA  Zürich c\n-7 Oslo a'
+)
+FROM_R = '"size" "town" "label"\n"1" 1.5 "New York" "a"\n"2" 2 "Zürich" "b"\n'
+FROM_R += '"3" NA "Zürich" "c"\n"9" -7 "Oslo" "a"\n'
+FILES = {
+    "t.csv.gz": gzip.compress(CSV.encode()),
+    "t.CSV.BZ2": bz2.compress(CSV.encode()),
+    "t.xz": lzma.compress(CSV.encode()),
+    "t.arff": ARFF,
+    "windows.arff": "\ufeff" + ARFF.replace("\n", "\r\n"),
+    "t.arff.gz": gzip.compress(ARFF.encode()),
+    "t.jsonl": JSON,
+    "nan.ndjson": JSON.replace('{"town": "Z\\', '{"size": NaN, "town": "Z\\'),
+    "aligned.txt": ALIGNED,
+    "r.txt": FROM_R,
+    "r.csv": re.sub(" (?!Y)", ",", FROM_R),
+    "r.tsv": re.sub(" (?!Y)", "\t", FROM_R).replace('"', ""),
+}
+IRIS = "5.1,3.5,setosa\n4.9,3.0,setosa\n7.0,3.2,versicolor\n6.4,3.2,versicolor\n\n"
+
+
+def save(name, content):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def read(name, *options):
+    return read_training(build_parser().parse_args(["splits", name, "--target", "label", *options]))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_format_holds_the_same_table(train, score, name):
+    save(name, FILES[name])
+    assert read(name).X.rows() == ROWS
+    train(None, name=name)
+    assert score(None, name=name) == score(CSV) == list("abca")
+
+
+def test_a_zip_file_of_one_table(run):
+    with zipfile.ZipFile("t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in "data/t.csv", "__MACOSX/data/._t.csv", "README.txt":
+            archive.writestr(name, CSV if name == "data/t.csv" else "notes")
+    assert read("t.zip").X.rows() == ROWS
+    with zipfile.ZipFile("t.zip", "a") as archive:
+        archive.writestr("u.csv", CSV)
+    with pytest.raises(ValueError, match=r"one table, but has data/t\.csv, u\.csv"):
+        read("t.zip")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.dta", b"\x72\x02\x01\0", "a Stata file.*read_stata"),
+        ("t.sav", b"", "an SPSS file.*read_spss"),
+        ("t.csv", b"$FL2@(#) SPSS", "an SPSS file"),
+        ("t.sas7bdat", b"", "a SAS file.*read_sas"),
+        ("t.json", b"[]", r"JSON.*\.jsonl"),
+        ("t.csv", gzip.compress(b"a"), r"gzip data.*\.gz"),
+        ("t.txt", ARFF, r"is ARFF.*\.arff"),
+        ("a1a", "-1 3:1 11:1\n", r"libsvm.*\.libsvm"),
+        ("t.csv.gz", gzip.compress(CSV.encode())[:-12], "cannot be unpacked"),
+        ("t.zip", CSV, "cannot be unpacked"),
+        ("t.arff", ARFF + "1,Oslo,a,7\n", "line 13"),
+        ("t.arff", ARFF + "1,Oslo,a,7%\n", "line 13"),
+        ("t.arff", ARFF + "1,Rome,a\n", "Rome.*line 13"),
+        ("t.jsonl", JSON + '{"size": 1, "to', "Line 6 is not one JSON object"),
+        ("t.svm", "1 a:b\n", "cannot be read as libsvm"),
+        ("t.txt", ALIGNED + "\n3     a", "Row 6 has fewer cells"),
+        ("t.csv", "x,label\n2,5,a\n3,5,b\n", "Row 2 has more cells"),
+    ],
+)
+def test_what_cannot_be_read_is_named(run, name, content, message):
+    save(name, content)
+    with pytest.raises(ValueError, match=message):
+        read(name)
+
+
+def test_arff_keeps_its_declared_types(train, score):
+    names = ["code {1,2,10}", 'day date "dd/MM/yyyy"', "note string", "n numeric"]
+    head = "\n".join(["@relation r", *(f"@attribute {name}" for name in names), "@data\n"])
+    said = train(head + "1,01/02/2024,'a, b',0\n10,02/01/2024,NA,1\n" * 3, "", name="t.arff")
+    assert "regression of 'n'" in said and "category (2): code, note" in said
+    train(None, "--drop code --drop note", name="t.arff")
+    assert score("day\n2024-02-01\n2024-01-02\n") == ["0.0", "1.0"]
+
+
+def test_json_may_nest_and_leave_out_what_is_missing(train, score):
+    rows = ['{"a": {"b": 1}, "c": 0, "label": "x"}', '{"a": {}, "c": 0, "label": "y"}']
+    assert "number (2): a.b, c" in train("\n".join(rows), name="t.jsonl")
+    assert score('{"c": 0}', name="new.jsonl") == ["y"]
+    assert "no column 'a.b'" in score('{"d": 0}', name="new.jsonl", fails=True)
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_libsvm_counts_features_as_in_training(train, score, zero_based):
+    random = np.random.default_rng(0)
+    X, y = (
+        random.random((40, 5)).round(2) * (random.random((40, 5)) < 0.5),
+        np.arange(40) % 2 * 2 - 1,
+    )
+    dump_svmlight_file(X, y, "t.svm", zero_based=zero_based)
+    train(None, "", name="t.svm")
+    expected = sw.DecisionTreeClassifier().fit(X, y).predict(X)
+    assert (sw.load("model").predict(load_svmlight_file("t.svm")[0]) == expected).all()
+    lines = Path("t.svm").read_text().splitlines()[:12]
+    assert [int(score(f"{line} 99:1", name="new.svm")[0]) for line in lines] == list(expected[:12])
+
+
+@pytest.mark.parametrize("target", ["", "--target species", "--target setosa"])
+def test_a_first_row_of_data_is_not_taken_for_names(train, target):
+    assert re.search("Row 1 looks like data.*--no-header", train(IRIS, target, fails=True))
+
+
+@pytest.mark.parametrize("header", ["2019,2020,2021", "400.5,401,label", "0,1,2"])
+def test_names_may_be_numbers(train, header):
+    said = train(f"{header}\n1.5,2,0\n3,4.5,1\n", f"--target {header.split(',')[-1]}")
+    assert "from 2 rows" in said
+
+
+def test_a_file_without_a_header(train, score):
+    assert "from 4 rows" in train(IRIS, "--no-header --target 3")
+    assert score(IRIS) == ["setosa"] * 2 + ["versicolor"] * 2
+    assert score("5,3\n7,3\n") == score("length,width\n5,3\n7,3\n") == ["setosa", "versicolor"]
+    assert "has 4 columns" in score("1,2,3,4\n", fails=True)
+    train("p,x,s\ne,x,y\ne,b,y\np,x,s\n", "--no-header --target 1 --drop 2")
+    assert score("x,s\nb,y\n") == score("s\ny\n") == ["p", "e"]
+
+
+def test_columns_without_names_for_a_model_that_has_them(train, score):
+    train(CSV)
+    assert "--no-header" in score("2,Zürich\n-7,Oslo\n", fails=True)
+    assert score(None, "--no-header") == ["b", "a"]
+
+
+def test_rows_without_a_header_for_a_model_trained_on_an_array(run, score):
+    sw.DecisionTreeClassifier().fit([[1, 0], [2, 0], [3, 0]], list("abc")).save("model")
+    for header in "", "x0,x1\n", "u,v\n":
+        assert score(f"{header}1,0\n2,0\n3,0\n") == list("abc")
+    assert score(",x1,x0\n0,0,1\n1,0,3\n") == score(",u,v\n0,1,0\n1,3,0\n") == ["a", "c"]
+    assert "--header" in score("0,1\n3,0\n", fails=True)
+    assert (score(None, "--header"), score(None, "--no-header")) == (["c"], ["a", "c"])
+
+
+def test_a_workbook_with_merged_cells_and_a_hidden_sheet(run):
+    book = openpyxl.Workbook()
+    for row in ["x", "label"], [1, "a"], [2, "b"]:
+        book.active.append(row)
+    sheet = book.create_sheet("Shown")
+    for row in ["A title"], ["x", "z", "label"], ["north", 1, "a"], [None, 2], ["south", 3, "b"]:
+        sheet.append(row)
+    for cells in "A1:C1", "A3:A4", "C3:C4":
+        sheet.merge_cells(cells)
+    book.active.sheet_state, book.active = "hidden", 1
+    book.save("t.xlsx")
+    table = read("t.xlsx")
+    assert table.X.rows() == [("north", 1), ("north", 2), ("south", 3)]
+    assert table.y.to_list() == ["a", "a", "b"]
+    assert read("t.xlsx", "--sheet", "Sheet").X.rows() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("names", [None, ["shop", "week"]])
+def test_the_index_of_a_pandas_frame_is_no_feature(run, names):
+    index = pd.MultiIndex.from_arrays([[5, 5, 7], [1, 2, 1]], names=names)
+    pd.DataFrame({"x": [1, 2, 3], "label": list("aab")}, index).to_parquet("t.parquet")
+    assert read("t.parquet").X.columns == ["x"]
+    if names:
+        assert read("t.parquet", "--type", "week=number").X.columns == ["x", "week"]
+
+
+def test_periods_and_offsets_from_pandas(train, score):
+    frequencies = ["M", "Q", "Q-MAR", "Y", "Y-JUN", "W", "W-WED", "D", "h"]
+    frame = pd.DataFrame({f: pd.period_range("1969-11-05", periods=3, freq=f) for f in frequencies})
+    zone = dt.timezone(dt.timedelta(hours=5, minutes=30))
+    frame["zoned"] = pd.date_range("2024-01-01", periods=3, tz=zone)
+    frame.assign(label=list("abc")).to_parquet("t.parquet")
+    X = read("t.parquet").X
+    for name in frequencies:
+        assert X[name].cast(pl.Datetime).to_list() == frame[name].dt.start_time.tolist(), name
+    assert X["zoned"].to_list() == frame["zoned"].tolist()
+    train(None, name="t.parquet")
+    assert score(None, "--keep zoned --keep M", name="t.parquet") == list("abc")
