@@ -14,6 +14,8 @@ if TYPE_CHECKING:
         ExtraTreesRegressor,
         RandomForestClassifier,
         RandomForestRegressor,
+        TunedForestClassifier,
+        TunedForestRegressor,
     )
     from .tree import (
         C45Classifier,
@@ -37,6 +39,8 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "SplitScores",
+    "TunedForestClassifier",
+    "TunedForestRegressor",
     "UnseenCategoryWarning",
     "compare",
     "export_graphviz",

@@ -36,12 +36,15 @@ from ._model.recode import join_schemas, recode
 from ._util.arrays import Floats
 from ._util.threads import count_threads, map_threads
 from .tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
+from .tuned_forest import TunedForestClassifier, TunedForestRegressor
 
 __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "TunedForestClassifier",
+    "TunedForestRegressor",
 ]
 
 

@@ -95,6 +95,12 @@ _ATTRIBUTES = {
     "oob_score_": _FLOAT,
     "oob_decision_function_": _FLOATS,
     "oob_prediction_": _FLOATS,
+    "tuning_": Attribute(lambda value, model: isinstance(value, Bunch)),
+    "_importances": Attribute(
+        lambda value, model: (
+            _FLOATS.fits(value, model) and value.shape == (len(model.schema.columns),)
+        )
+    ),
     "_bags": Attribute(_bags_fit, _bags_to_plain, _bags_from_plain),
     "_reading": Attribute(
         lambda plain, model: reading.fits(plain, len(model.schema.columns)),

@@ -97,6 +97,8 @@ def _inherit(cls: type) -> dict[str, Parameter]:
         for name, value in vars(base).get("_declared", {}).items():
             is_new = isinstance(value, Parameter)
             found[name] = value if is_new else found[name]._replace(default=value)
+    for name in getattr(cls, "_fixed", ()):  # These stay as attributes, at their defaults.
+        del found[name]
     return dict(sorted(found.items(), key=lambda item: item[1].kw_only))
 
 
@@ -309,4 +311,37 @@ class QuantileParameters:
 
     quantiles: bool = parameter(
         False, [FLAG], "Keep each leaf's training targets, for `predict_quantiles`."
+    )
+
+
+AUTO = one_of("auto")
+
+
+@with_parameters
+class TuningParameters:
+    """The parameters of tuned forests."""
+
+    effort: float = parameter(
+        1.0,
+        [number("(0, 100]")],
+        "Trades time for accuracy. The time to fit and to predict, and the model's size, all go "
+        "about by it.",
+    )
+    n_estimators: int | str = parameter(
+        "auto", [whole(1), AUTO], "The number of trees that are kept, bagged and boosted together."
+    )
+    splitter: str = parameter(
+        "auto",
+        [one_of("best", "random"), AUTO],
+        "Try every cut of a feature, or one at random. 'auto' tunes it.",
+    )
+    max_features: int | float | str | None = parameter(
+        "auto",
+        [*GrowthParameters._parameters["max_features"].forms, AUTO],
+        "How many features are drawn for each split. 'auto' tunes it.",
+    )
+    min_samples_leaf: Any = parameter(
+        "auto",
+        [*GrowthParameters._parameters["min_samples_leaf"].forms, AUTO],
+        "The fewest rows in a leaf. 'auto' tunes it.",
     )

@@ -25,22 +25,27 @@ from .training_rows import are_training_rows
 if TYPE_CHECKING:
     from sapwood._data.rows import Rows
     from sapwood._data.sampling import Bags
-    from sapwood._model.model import Model
+    from sapwood._data.targets import Target
+    from sapwood._model.model import Model, Tree
     from sapwood._util.arrays import Floats
 
 
 def impurity_importances(model: Model) -> Floats:
     """Each feature's share of a tree's fall in impurity, averaged over the trees that have one."""
-    target = model.target
     total = np.zeros(len(model.schema.columns))
     for tree in model.trees:
-        view, gains = TreeView(tree, target.width), np.zeros_like(total)
-        if tree.node_stats.size:
-            add_stated_gains(view, tree.node_stats[:: 1 + target.width], gains)
-        else:
-            add_gains(view, target.criterion.formula, gains)
-        total += _shares(np.maximum(gains, 0.0))
+        total += _shares(tree_gains(tree, model.target, len(total)))
     return _shares(total)
+
+
+def tree_gains(tree: Tree, target: Target, n_features: int) -> Floats:
+    """How far the tests of each feature lower a tree's impurity."""
+    view, gains = TreeView(tree, target.width), np.zeros(n_features)
+    if tree.node_stats.size:
+        add_stated_gains(view, tree.node_stats[:: 1 + target.width], gains)
+    else:
+        add_gains(view, target.criterion.formula, gains)
+    return np.maximum(gains, 0.0)
 
 
 def _shares(parts: Floats) -> Floats:

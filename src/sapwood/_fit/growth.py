@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -15,12 +16,13 @@ from sapwood._core._search import Problem
 from sapwood._core._tree import Grower, Subtree
 from sapwood._core.split.scan_builds import table_scan
 from sapwood._core.util.stop import Stop
+from sapwood._data.criteria import CRITERIA
 from sapwood._data.ranks import rank_table, refuse_infinity
 from sapwood._data.rows import Rows
 from sapwood._data.schema import Schema
 from sapwood._data.targets import Target, balancing_factors, bound_weights
 from sapwood._model.model import Tree
-from sapwood._util.arrays import realign
+from sapwood._util.arrays import Floats, realign
 from sapwood._util.threads import thread_pool, wait_for
 
 from .bagging import Bagging
@@ -65,6 +67,20 @@ class TreeBuilder:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(realign(state))
+
+    def varied(self, **settings: Any) -> TreeBuilder:
+        """A builder with other settings, on the same ranked table."""
+        other = copy.copy(self)
+        other.settings = self.settings | settings
+        return other
+
+    def regressing(self, y: Floats, weight: Floats) -> TreeBuilder:
+        """A builder for squared error on one output, which reads both arrays anew for each tree."""
+        formula = CRITERIA["squared_error"].formula
+        other = self.varied(formula=formula, n_outputs=1, n_classes=0, cost_unit=1.0)
+        other.y, other.rows = y, replace(self.rows, weight=weight)
+        other.order = np.arange(len(y), dtype=np.uint32)
+        return other
 
     def _problem(self) -> Problem:
         return Problem(self.table, self.settings, self.y, self.monotone)

@@ -1,0 +1,153 @@
+"""Forests that tune themselves."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.exceptions import DataConversionWarning
+
+from ._estimator.base import Classifier, Estimator, Regressor
+from ._estimator.parameters import TuningParameters, check_parameters, with_parameters
+from ._estimator.saving import storable
+from ._fit.bagging import plan_bagging
+from ._fit.inputs import read_training
+from ._fit.tuning import Study, Wishes, tune
+from ._model.model import Model
+from ._model.node_values import Values
+from ._model.nodes import compact, expand
+from ._util.arrays import Floats
+from ._util.threads import count_threads
+from .tree import DecisionTreeRegressor
+
+__all__ = ["TunedForestClassifier", "TunedForestRegressor"]
+
+#: Each parameter that is tuned if it is "auto", and its name among the core's settings.
+TUNED = {
+    "splitter": "random_cuts",
+    "max_features": "max_features",
+    "min_samples_leaf": "min_leaf_size",
+}
+
+
+@with_parameters
+class BaseTunedForest(TuningParameters, Estimator):
+    """What both tuned forests do."""
+
+    #: Not parameters here: boosted trees fit gradients, for which these would mean something else.
+    _fixed: ClassVar[tuple[str, ...]] = (
+        *("criterion", "min_impurity_decrease", "min_gain"),
+        *("categorical_split", "missing", "pruning", "validation_fraction", "merge_threshold"),
+    )
+    bootstrap, max_samples, ccp_alpha = True, None, 0.0
+    categorical_penalty: float | str = 1.0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Try the candidates, and grow the best mix of them.
+
+        X is an array, a sparse matrix or a data frame, and may have missing values. If rows belong
+        together, as one customer's do, `groups` must hold a key for each row, or name the column of
+        X that does. Otherwise the forest is tuned to recognise the customers that it has seen.
+        """
+        check_parameters(self)
+        (seed,) = self._draw_seeds(1)
+        training = read_training(self, X, y, sample_weight, (None, None), seed, groups=groups)
+        _check_one_output(self, training.target.n_outputs, y)
+        bagging = plan_bagging(self, training.rows, training.target, sample_weight)
+        tuned = [name for name in TUNED if getattr(self, name) == "auto"]
+        # Each candidate has its own values for these, so any will do to rank the table.
+        untuned = clone(self).set_params(**dict.fromkeys(tuned, 1))
+        builder = untuned._tree_builder(
+            replace(training, rows=bagging.weigh(training.rows)),
+            shuffle=True,
+            random_cuts=self.splitter == "random",
+        )
+        wishes = Wishes(
+            [setting for name, setting in TUNED.items() if name not in tuned],
+            float(self.effort),
+            None if isinstance(self.n_estimators, str) else int(self.n_estimators),
+            getattr(self, "quantiles", False),
+        )
+        study, n_threads = Study(training, bagging, builder, seed), count_threads(self.n_jobs)
+        found = tune(study, wishes, n_threads, bool(self.verbose))
+        self._set_fit(found.model, tuning_=found.report, _importances=found.importances)
+        return self
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """The leaf that each row reaches in each tree, of shape (rows, trees)."""
+        return self._leaves(X)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the gain in each part of the model, by the part's weight."""
+        self._fitted  # noqa: B018
+        return np.array(vars(self)["_importances"])
+
+    @property
+    def estimators_(self) -> tuple[DecisionTreeRegressor, ...]:
+        """The trees, as regressors whose predictions add up to the score: the prediction, or the
+        log odds of each class. Those that were bagged come first."""
+        return self._cached(_as_terms)
+
+
+def _check_one_output(estimator: Estimator, n_outputs: int, y: Any) -> None:
+    if n_outputs > 1:
+        raise ValueError(
+            f"{type(estimator).__name__} tunes itself for one output, and y has {n_outputs}. Fit "
+            "one for each, as scikit-learn's MultiOutputClassifier and MultiOutputRegressor do."
+        )
+    if np.asarray(y).ndim > 1:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. It is read as one.",
+            DataConversionWarning,
+            stacklevel=3,
+        )
+
+
+def _as_terms(model: Model) -> tuple[DecisionTreeRegressor, ...]:
+    """Each tree with its part of the calibration in its values."""
+    target, terms = model.target.as_regression(), []
+    for tree in model.trees:
+        nodes = expand(tree, model.target)
+        score = model.calibration.score(nodes.value) if model.calibration else nodes.value
+        values = Values.of(score / len(model.trees), target)
+        nodes = replace(nodes, values=values, impurity=np.zeros(len(nodes)), additive=True)
+        terms.append(DecisionTreeRegressor())
+        terms[-1]._set_fit(Model(model.schema, target, (compact(nodes, target),), model.missing))
+    return tuple(terms)
+
+
+@storable
+@with_parameters
+class TunedForestClassifier(Classifier, BaseTunedForest):
+    """Bagged and boosted trees, chosen, mixed and calibrated on rows that they had not seen.
+
+    `tuning_` lists what was tried and kept. With `expected_value_`, a row's SHAP values add up to
+    a score for each class, whose softmax is `predict_proba`.
+    """
+
+    _fixed = (*BaseTunedForest._fixed, "confidence", "subtree_raising")
+    criterion = "entropy"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False
+        return tags
+
+
+@storable
+@with_parameters
+class TunedForestRegressor(Regressor, BaseTunedForest):
+    """Bagged and boosted trees, chosen and mixed on rows that they had not seen.
+
+    `tuning_` lists what was tried and kept.
+    """
