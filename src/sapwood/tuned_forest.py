@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -93,10 +94,10 @@ class BaseTunedForest(TuningParameters, Estimator):
         return np.array(vars(self)["_importances"])
 
     @property
-    def estimators_(self) -> tuple[DecisionTreeRegressor, ...]:
+    def estimators_(self) -> Sequence[DecisionTreeRegressor]:
         """The trees, as regressors whose predictions add up to the score: the prediction, or the
         log odds of each class. Those that were bagged come first."""
-        return self._cached(_as_terms)
+        return Terms(self._fitted)
 
 
 def _check_one_output(estimator: Estimator, n_outputs: int, y: Any) -> None:
@@ -113,17 +114,27 @@ def _check_one_output(estimator: Estimator, n_outputs: int, y: Any) -> None:
         )
 
 
-def _as_terms(model: Model) -> tuple[DecisionTreeRegressor, ...]:
-    """Each tree with its part of the calibration in its values."""
-    target, terms = model.target.as_regression(), []
-    for tree in model.trees:
-        nodes = expand(tree, model.target)
+class Terms(Sequence[DecisionTreeRegressor]):
+    """Each tree with its part of the calibration in its values. One is made when it is asked for,
+    as it holds a value for every class in every leaf."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __len__(self) -> int:
+        return len(self._model.trees)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        model, target = self._model, self._model.target.as_regression()
+        nodes = expand(model.trees[index], model.target)
         score = model.calibration.score(nodes.value) if model.calibration else nodes.value
-        values = Values.of(score / len(model.trees), target)
+        values = Values.of(score / len(self), target)
         nodes = replace(nodes, values=values, impurity=np.zeros(len(nodes)), additive=True)
-        terms.append(DecisionTreeRegressor())
-        terms[-1]._set_fit(Model(model.schema, target, (compact(nodes, target),), model.missing))
-    return tuple(terms)
+        term = DecisionTreeRegressor()
+        term._set_fit(Model(model.schema, target, (compact(nodes, target),), model.missing))
+        return term
 
 
 @storable

@@ -11,6 +11,7 @@ from ._console import say
 #: Each model's classifier and regressor.
 MODELS = {
     "forest": ("RandomForestClassifier", "RandomForestRegressor"),
+    "tuned-forest": ("TunedForestClassifier", "TunedForestRegressor"),
     "extra-trees": ("ExtraTreesClassifier", "ExtraTreesRegressor"),
     "cart": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
     "c45": ("C45Classifier", None),

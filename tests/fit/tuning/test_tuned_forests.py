@@ -14,6 +14,7 @@ from sklearn.metrics import log_loss, mean_squared_error, recall_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sapwood as sw
+from sapwood.cli import main
 
 BOTH = [sw.TunedForestClassifier, sw.TunedForestRegressor]
 PLAIN = dict(zip(BOTH, [sw.RandomForestClassifier, sw.RandomForestRegressor], strict=True))
@@ -276,3 +277,14 @@ def test_several_outputs_are_refused_with_a_way_out():
 def test_verbose_shows_progress(capsys):
     sw.TunedForestRegressor(verbose=1).fit(np.eye(5), range(5))
     assert "Weighing" in capsys.readouterr().err
+
+
+def test_the_command_line_fits_one_and_predicts_as_it_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = table(sw.TunedForestClassifier)
+    X.assign(y=np.where(y, "high", "low")).to_parquet("rows.parquet")
+    main(["fit", "rows.parquet", "--target", "y", "--model", "tuned-forest", "-o", "m.sapwood"])
+    main(["predict", "m.sapwood", "rows.parquet", "--proba", "-o", "out.parquet"])
+    model = sw.load("m.sapwood")
+    assert type(model) is sw.TunedForestClassifier
+    assert_allclose(pd.read_parquet("out.parquet").iloc[:, -2:], model.predict_proba(X))

@@ -22,7 +22,9 @@ SCHEDULER_TIMEOUT = 10
 
 def run(options: Namespace) -> None:
     check_model_output(options.output, [options.file])
-    is_forest = options.model in ("forest", "extra-trees")
+    is_forest = options.model in ("forest", "tuned-forest", "extra-trees")
+    if options.scheduler and options.model == "tuned-forest":
+        raise ValueError("A tuned forest grows on this machine alone. Leave out --scheduler.")
     if options.scheduler and not is_forest:
         raise ValueError(f"--scheduler spreads a forest's trees, but {options.model} is one tree.")
     if options.scheduler and dict(options.set).get("n_jobs", options.jobs) == 1:
