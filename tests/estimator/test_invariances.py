@@ -59,6 +59,7 @@ class Case:
             options["pruning"] = None
         if target == "monotonic":
             options["monotonic_cst"] = [1, 0, -1, 0, 0]
+            options["missing"] = options["missing"].replace("blend", "fractional")  # refused
         table = random_table(
             self.rng,
             "gini" if classifies else options["criterion"],

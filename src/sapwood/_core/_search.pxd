@@ -63,6 +63,7 @@ cdef struct Settings:
     bint fractional
     bint random_cuts
     bint shuffle
+    bint in_forest
     Py_ssize_t max_features
     Py_ssize_t max_depth
     Py_ssize_t max_leaves

@@ -77,7 +77,7 @@ cdef class Problem:
             entry.label = self.labels[entry.row, 0] if self.settings.n_classes else 0
             entry.weight = weight[entry.row] * (draws[entry.row] if drawn else 1)
             if self.sized_by_weight and entry.weight > 0:
-                self.row_share[entry.row] = 1 if self.settings.c45 else 1 / entry.weight
+                self.row_share[entry.row] = 1 / entry.weight
             total += entry.weight
             entries[n] = entry
             n += entry.weight > 0

@@ -59,6 +59,7 @@ def growth_settings(
         "c45": False,
         "mdl_correction": False,
         "random_cuts": False,
+        "in_forest": hasattr(estimator, "n_estimators"),
         "shuffle": max_features < n_features,
         "max_features": max_features,
         "max_depth": min(estimator.max_depth or most, most),
@@ -81,7 +82,8 @@ def read_monotone(estimator: Any, schema: Schema, target: Target) -> NDArray[np.
     if given is None:
         return None
     if isinstance(given, Mapping):
-        for name in given.keys() - set(schema.names):
+        if unknown := [name for name in given if name not in schema.names]:
+            name = unknown[0]
             raise ValueError(
                 f"monotonic_cst names {name!r}, which is not a column of X."
                 + suggest(str(name), schema.names)
@@ -95,8 +97,13 @@ def read_monotone(estimator: Any, schema: Schema, target: Target) -> NDArray[np.
         )
     if target.n_outputs > 1 or (target.classes and target.width > 2):
         raise ValueError("monotonic_cst needs one output, and no more than two classes.")
-    for j in np.flatnonzero(directions * schema.n_categories)[:1]:
+    if estimator.missing == "blend" and directions.any():
         raise ValueError(
-            f"monotonic_cst orders {schema.names[j]!r}, whose categories have no order."
+            "monotonic_cst cannot hold with missing='blend', whose mix of branches changes with "
+            "every column. Use missing='fractional' or 'learn'."
+        )
+    if (unordered := np.flatnonzero(directions * schema.n_categories)).size:
+        raise ValueError(
+            f"monotonic_cst orders {schema.names[unordered[0]]!r}, whose categories have no order."
         )
     return directions.astype(np.int8) if directions.any() else None

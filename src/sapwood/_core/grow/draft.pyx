@@ -9,6 +9,7 @@ import numpy as np
 from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, Problem, Split, value_at
 from sapwood._core._splitter cimport Splitter
 from sapwood._core.grow.partition cimport Partitioner, branch_of_code
+from sapwood._core.grow.threshold cimport threshold_between
 from sapwood._core.model.node cimport (
     CATEGORY_BITS, CATEGORY_LIST, KIND_SHIFT, LEAF_TAG, LISTS, LIST_START, MISSING_SHIFT, MULTIWAY,
     THRESHOLD, Node, feature_of, kind_of
@@ -36,6 +37,18 @@ cdef inline uint32_t* columns_of(const Record* record) noexcept nogil:
     return <uint32_t*>(values_of(record) + record.n_values)
 
 
+cdef inline double count_rows(NodeSums node) noexcept nogil:
+    """A row that went down several branches counts by its share. Only in C4.5 is that not the
+    node's size."""
+    cdef double rows = 0
+    cdef Py_ssize_t i
+    if not node.settings.c45:
+        return node.total[<int>SIZE]
+    for i in range(node.n):
+        rows += node.entries[i].weight * node.problem.row_share[node.entries[i].row]
+    return rows
+
+
 cdef Record* write_record(NodeSums node, Arena arena) except NULL nogil:
     """The statistics of the node that has been summarised, its value held within its bounds."""
     cdef Py_ssize_t c, n = 0, n_channels = node.n_sums - AMOUNTS
@@ -45,7 +58,7 @@ cdef Record* write_record(NodeSums node, Arena arena) except NULL nogil:
     cdef double* values = values_of(record)
     cdef double weight = node.weight, second
     cdef uint32_t* columns
-    record.weight, record.rows = weight, <float>node.total[<int>SIZE]
+    record.weight, record.rows = weight, <float>count_rows(node)
     record.impurity = max(node.cost, 0.0) / (weight * node.settings.cost_unit)
     if not node.settings.n_classes:
         record.n_values = <uint32_t>n_channels
@@ -92,7 +105,7 @@ cdef int write_test(
     if not n_categories and parts.node.settings.random_cuts:
         draft.rule.threshold = split.threshold
         if parts.below == LAST_KEY or parts.above == LAST_KEY:
-            draft.rule.threshold = threshold_between(
+            draft.rule.threshold = threshold_of_keys(
                 parts.node.problem, feature, parts.below, parts.above
             )
     elif not n_categories:
@@ -126,15 +139,13 @@ cdef inline uint32_t listed_code(Splitter splitter, uint32_t feature, Py_ssize_t
     return <uint32_t>value_at(splitter.node.problem, feature, splitter.categories.listed[i])
 
 
-cdef inline double threshold_between(
+cdef inline double threshold_of_keys(
     Problem problem, uint32_t feature, uint32_t below, uint32_t above
 ) noexcept nogil:
-    cdef double a, b, middle
     if below == LAST_KEY or above == LAST_KEY:
         return -INFINITY if below == LAST_KEY else INFINITY
-    a, b = value_at(problem, feature, below), value_at(problem, feature, above)
-    middle = a / 2 + b / 2
-    return middle if a <= middle < b else a  # neighbouring floats have none between them
+    cdef double a = value_at(problem, feature, below), b = value_at(problem, feature, above)
+    return threshold_between(a, b, problem.settings.in_forest)
 
 
 cdef inline const uint32_t* listed_categories(const Draft* draft) noexcept nogil:
@@ -283,7 +294,7 @@ cdef void write_thresholds(Problem problem, Node* nodes, Py_ssize_t n_nodes) noe
             n += (nodes[i].child != i) & (kind_of(&nodes[i]) == THRESHOLD)
         for i in range(n):
             node = batch[i]
-            node.rule.threshold = threshold_between(
+            node.rule.threshold = threshold_of_keys(
                 problem, feature_of(node), node.rule.pair.first, node.rule.pair.second
             )
 

@@ -37,9 +37,9 @@ cdef class NodeSums:
 
 
 cdef inline double size_of(NodeSums node, const Entry* entry) noexcept nogil:
-    if node.problem.sized_by_weight:
-        return entry.weight * node.problem.row_share[entry.row]
-    return 1
+    if not node.problem.sized_by_weight:
+        return 1
+    return entry.weight if node.settings.c45 else entry.weight * node.problem.row_share[entry.row]
 
 
 cdef inline void add_terms(double* sums, Terms terms) noexcept nogil:
