@@ -22,6 +22,7 @@ cdef class SortedSweep:
     cdef bint parts_missing  # whether a cut may have only missing values on one side
 
     cdef bint search(self, Split* best) noexcept nogil
+    cdef void cut_anywhere(self, Split* best) noexcept nogil
     cdef void sweep_known(self, Py_ssize_t n_missing, Split* best) noexcept nogil
     cdef void sweep(
         self, Py_ssize_t start, Py_ssize_t end, const double* whole, double min_size, Split* best
@@ -45,6 +46,7 @@ cdef class Splitter:
 
     cdef bint summarise(self) noexcept nogil
     cdef int find_split(self, Split* best) except -1 nogil
+    cdef int search_features(self, Split* best) except -1 nogil
     cdef int try_feature(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil
     cdef int queue_for_scan(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil
     cdef int add_lane(

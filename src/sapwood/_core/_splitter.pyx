@@ -14,7 +14,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 import numpy as np
 
-from sapwood._core._criterion cimport LOGS, MEDIANS, rounding
+from sapwood._core._criterion cimport LOGS, MEDIANS, SQUARES, Formula, rounding
 from sapwood._core._search cimport (
     LAST_KEY, MISSING_KEY, WEIGHT, Field, KeyColumn, Problem, Settings, Split, key_at, no_split,
     packed_column
@@ -27,12 +27,20 @@ from sapwood._core.split.medians cimport Medians
 from sapwood._core.split.scanner cimport LANES, Lane, can_scan
 from sapwood._core.split.sparse cimport SparseNode
 from sapwood._core.split.sums cimport (
-    NodeSums, add_sums, beats, can_cut, cut_score, may_gain_in_entropy, score_of, set_sums
+    NodeSums, add_sums, beats, can_cut, cut_score, may_gain_in_entropy, score_of, set_sums,
+    weight_floor
 )
 from sapwood._core.util.arrays cimport span
 from sapwood._core.util.random cimport draw_next, random_bits
 from sapwood._core.util.sort cimport item_key, make_item, sort_items
 from sapwood._core.util.stop cimport Stop, spend, start_watch
+
+
+cdef enum:
+    # Ties without gain in nodes of more entries than these are settled by a finer criterion, and
+    # then by any cut.
+    SHORT_CHAIN = 16
+    LONG_CHAIN = 64
 
 
 @cython.final
@@ -77,6 +85,18 @@ cdef class SortedSweep:
             if beats(self.node, &other, best):
                 best[0] = other
         return True
+
+    cdef void cut_anywhere(self, Split* best) noexcept nogil:
+        """Move a numeric cut to a place that is random, but the same for every seed."""
+        cdef Split moved = no_split(best.feature, best.order)
+        cdef uint64_t stream = self.node.random
+        if self.node.problem.fields[best.feature].n_categories:
+            return
+        self.node.settings.random_cuts, self.node.random = True, self.node.n
+        self.search(&moved)
+        self.node.settings.random_cuts, self.node.random, self.parts_missing = False, stream, True
+        if moved.merit > -INFINITY:
+            best[0] = moved
 
     cdef void sweep_known(self, Py_ssize_t n_missing, Split* best) noexcept nogil:
         """Judge the cuts by the known values alone. Any others will take every branch."""
@@ -160,6 +180,7 @@ cdef inline double branch_value(
     cdef double amount = sums[c], weight = sums[<int>WEIGHT]
     if less != NULL:
         amount, weight = amount - less[c], weight - less[<int>WEIGHT]
+    weight = max(weight, weight_floor(node))  # A light branch can vanish in that difference.
     return amount / weight + (0.0 if node.settings.n_classes else node.centre[0])
 
 
@@ -199,6 +220,30 @@ cdef class Splitter:
         return mixed
 
     cdef int find_split(self, Split* best) except -1 nogil:
+        """Where no cut gains anything, all tie, and the lowest would win: node after node would
+        shed one row. Absolute error is so blind where most targets are equal, and Gini where one
+        class outweighs the others a million times. A finer criterion then settles the tie or, if
+        that is blind too, any cut serves."""
+        cdef Formula formula = self.node.settings.formula
+        cdef uint64_t first_draw = self.node.random
+        self.search_features(best)
+        if not is_blind(self.node, best):
+            return 0
+        if formula == MEDIANS or (formula == SQUARES and self.node.settings.n_classes):
+            self.node.settings.formula = SQUARES if formula == MEDIANS else LOGS
+            self.node.random = first_draw
+            self.node.summarise()
+            self.search_features(best)
+        if self.node.n > LONG_CHAIN and is_blind(self.node, best):
+            self.sweep.cut_anywhere(best)
+        self.node.settings.formula = formula
+        self.summarise()
+        best.gain = 0
+        if formula == MEDIANS:  # The node's median is one of both branches too.
+            best.middle = min(max(self.node.value[0], self.node.lower), self.node.upper)
+        return 0
+
+    cdef int search_features(self, Split* best) except -1 nogil:
         """Constant features do not count towards max_features, and more are drawn while none has
         given a split."""
         cdef const Settings* settings = &self.node.settings
@@ -295,6 +340,15 @@ cdef class Splitter:
             self.scanner.n_lanes = 0
             spend(&self.watch, (self.node.n + 32) * (1 + self.node.n_sums // 16))
         return 0
+
+
+cdef inline bint is_blind(NodeSums node, const Split* best) noexcept nogil:
+    """Whether the best gain is a tie with none, in a node large enough for that to cost time."""
+    if node.n <= SHORT_CHAIN or best.merit == -INFINITY:
+        return False
+    if node.settings.random_cuts or node.settings.gain_ratio or node.settings.c45:
+        return False
+    return best.gain <= (rounding() * node.weight if node.settings.n_classes else node.tolerance)
 
 
 cdef inline Split split_pair(NodeSums node, uint32_t feature, Py_ssize_t order) noexcept nogil:

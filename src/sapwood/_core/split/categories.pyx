@@ -61,6 +61,7 @@ cdef class CategorySearch:
         cdef Py_ssize_t category
         tabulate(self, split)
         self.score, self.tolerance = -INFINITY, self.node.tolerance
+        self.by_medians = False
         if settings.formula == MEDIANS:
             number_entries(self, split.feature)
         if self.n < 2:
