@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse, stats
@@ -231,3 +233,42 @@ def test_gain_ratio_keeps_the_random_categories_that_it_scored(shape):
             for criterion in ("gain_ratio", "entropy")
         )
         assert by_ratio.apply(X).tolist() == by_gain.apply(X).tolist()
+
+
+@pytest.mark.parametrize("kind", ["DecisionTree", "RandomForest", "ExtraTrees"])
+def test_monotonic_predictions_are_finite_under_decaying_weights(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 2))
+    y = X[:, 0] + rng.normal(size=5000)
+    options = {"n_estimators": 10, "bootstrap": False} if kind != "DecisionTree" else {}
+    model = getattr(sw, kind + "Regressor")(monotonic_cst=[1, 0], random_state=0, **options)
+    model.fit(X, y, 0.99 ** np.arange(5000))
+    assert y.min() <= model.predict(X).min() and model.predict(X).max() <= y.max()
+    assert (np.diff(model.predict(np.c_[np.linspace(-4, 4, 500), np.zeros(500)])) >= 0).all()
+
+
+def test_a_blend_cannot_be_monotonic():
+    with pytest.raises(ValueError, match="monotonic_cst cannot hold with missing='blend'"):
+        sw.DecisionTreeRegressor(monotonic_cst=[1], missing="blend").fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("density", [0.07, 0.5, 1])
+def test_a_sparse_table_that_is_packed_gives_the_forest_of_its_dense_form(density, monkeypatch):
+    monkeypatch.setattr("sapwood._data.ranks.CELLS_PER_BLOCK", 500)
+    table = random_table(np.random.default_rng(0), "gini", 300, 40, missing_share=0.1)
+    table.X *= np.random.default_rng(1).random(table.X.shape) < density
+    dense = table.fit("RandomForest", n_estimators=3)
+    table.X = sparse.csr_array(table.X)
+    assert tree_bytes(table.fit("RandomForest", n_estimators=3, n_jobs=2)) == tree_bytes(dense)
+
+
+def test_memory_for_a_sparse_table_follows_its_stored_cells(monkeypatch):
+    monkeypatch.setattr("sapwood._data.ranks.CELLS_PER_BLOCK", 2**14)
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(rng.integers(1, 9, (5000, 1000)) * (rng.random((5000, 1000)) < 0.06) * 1.0)
+    stump = sw.DecisionTreeClassifier(max_depth=1)
+    tracemalloc.start()
+    stump.fit(X, np.arange(5000) % 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * X.nnz  # As floats, the dense table alone takes 133 bytes for each.

@@ -15,9 +15,12 @@ from sapwood._util.threads import even_slices, map_threads
 from .schema import Matrix, Schema
 
 MAX_ROWS, MAX_COLUMNS = 2**31 - 2, 2**28 - 1
-#: A sparse table with more than this share of its cells stored is smaller and faster when dense.
+#: A sparse table with more than this share of its cells stored is smaller and faster when its keys
+#: are packed like a dense one's.
 DENSE_SHARE = 0.05
 CELLS_IN_CACHE = 2**16
+#: Of a sparse table, that are ranked or packed at a time.
+CELLS_PER_BLOCK = 2**18
 
 # The layout of a feature's description; _core/_search.pxd explains each field.
 FIELD = np.dtype(
@@ -65,18 +68,17 @@ def refuse_infinity(matrix: Matrix, schema: Schema) -> None:
 
 
 def rank_table(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
-    n_cells = matrix.shape[0] * matrix.shape[1]
-    if issparse(matrix) and matrix.nnz <= DENSE_SHARE * n_cells:
+    if issparse(matrix):
         refuse_infinity(matrix, schema)
-        return _rank_sparse(matrix)
-    dense = matrix.toarray() if issparse(matrix) else matrix
-    return _rank_dense(dense, schema, n_threads if n_cells > 50_000 else 1)
+        return _rank_sparse(matrix, schema, n_threads)
+    return _rank_dense(matrix, schema, n_threads if matrix.size > 50_000 else 1)
 
 
-def _describe(n_keys: NDArray[Any], values: NDArray[Any]) -> NDArray[np.void]:
+def _describe(n_keys: NDArray[Any], values: NDArray[Any], schema: Schema) -> NDArray[np.void]:
     fields = np.zeros(len(n_keys), FIELD)
     fields["n_keys"], fields["first_value"] = n_keys, np.cumsum(n_keys) - n_keys
     fields["has_missing"] = values[fields["first_value"]] == -np.inf
+    fields["n_categories"] = schema.n_categories
     return fields
 
 
@@ -107,19 +109,23 @@ def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
         raise
     values = np.concatenate(distinct)
     del distinct
-    fields = _describe(np.concatenate(n_keys), values)
-    fields["n_categories"] = schema.n_categories
-    row_bytes = _lay_out(fields)
-    # The scan reads a whole vector from any place in a row.
-    room = np.zeros(n_rows * row_bytes + 128, np.uint8)
-    packed = room[-room.ctypes.data % 64 :]
+    table = _unpacked(n_rows, _describe(np.concatenate(n_keys), values, schema), values)
 
     def pack(rows: slice, stop: Stop) -> None:
         for columns, block in zip(blocks, keys, strict=True):
-            pack_keys(block, fields[columns].view("u1"), packed, row_bytes, rows.start, rows.stop)
+            fields = table.fields[columns].view("u1")
+            pack_keys(block, fields, table.packed, table.row_bytes, rows.start, rows.stop)
 
     map_threads(pack, even_slices(n_rows, n_threads), n_threads)
-    return RankedTable(n_rows, fields, values, row_bytes, packed)
+    return table
+
+
+def _unpacked(n_rows: int, fields: NDArray[np.void], values: NDArray[Any]) -> RankedTable:
+    """A dense table whose keys are all 0 so far."""
+    row_bytes = _lay_out(fields)
+    # The scan reads a whole vector from any place in a row.
+    room = np.zeros(n_rows * row_bytes + 128, np.uint8)
+    return RankedTable(n_rows, fields, values, row_bytes, room[-room.ctypes.data % 64 :])
 
 
 def _lay_out(fields: NDArray[np.void]) -> int:
@@ -137,24 +143,50 @@ def _lay_out(fields: NDArray[np.void]) -> int:
     return row_bytes
 
 
-def _rank_sparse(matrix: Matrix) -> RankedTable:
-    from scipy.sparse import csr_array
+def _rank_sparse(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
+    """Only the stored cells are ranked, some columns at a time, so memory follows their number."""
+    from scipy.sparse import csc_array
 
     n_rows, n_columns = matrix.shape
-    # One more cell in each column stands for its zeros.
-    cells = np.append(np.nan_to_num(matrix.data, nan=-np.inf), np.zeros(n_columns, matrix.dtype))
-    column = np.append(matrix.indices, np.arange(n_columns))
-    distinct = np.unique(cells)
-    pairs, place = np.unique(
-        column * len(distinct) + np.searchsorted(distinct, cells), return_inverse=True
-    )
-    values = distinct[pairs % len(distinct)]
-    fields = _describe(np.bincount(pairs // len(distinct)), values)
-    keys = (place - fields["first_value"][column]).astype(np.uint32)
-    fields["zero_key"] = keys[-n_columns:]
-    rows = csr_array((keys[:-n_columns], matrix.indices, matrix.indptr), matrix.shape)
+    columns = matrix.tocsc()
+    keys, zero_key = np.empty(columns.nnz, np.uint32), np.zeros(n_columns, np.uint32)
+
+    def rank(block: slice, stop: Stop) -> tuple[NDArray[Any], ...]:
+        start = columns.indptr[block.start : block.stop + 1]
+        stored, sizes = slice(start[0], start[-1]), np.diff(start)
+        with_zeros = np.flatnonzero(sizes < n_rows)  # One more cell stands for all of them.
+        cells = np.nan_to_num(columns.data[stored], nan=-np.inf)
+        cells = np.append(cells + 0, np.zeros(len(with_zeros), matrix.dtype))  # -0 + 0 is 0
+        column = np.append(np.repeat(np.arange(len(sizes)), sizes), with_zeros)
+        distinct, number = np.unique(cells, return_inverse=True)
+        pairs, place = np.unique(column * len(distinct) + number, return_inverse=True)
+        n_keys = np.bincount(pairs // len(distinct))
+        place -= (np.cumsum(n_keys) - n_keys)[column]
+        keys[stored], zero_key[block][with_zeros] = np.split(place, [sizes.sum()])
+        return n_keys, distinct[pairs % len(distinct)]
+
+    blocks = even_slices(n_columns, columns.nnz // CELLS_PER_BLOCK)
+    ranked = map_threads(rank, blocks, min(n_threads, len(blocks)))
+    n_keys, values = map(np.concatenate, zip(*ranked, strict=True))
+    fields = _describe(n_keys, values, schema)
+    fields["zero_key"] = zero_key
+    columns = csc_array((keys, columns.indices, columns.indptr), matrix.shape)
+    del ranked
+    if columns.nnz > DENSE_SHARE * n_rows * n_columns:
+        return _pack_stored(columns, _unpacked(n_rows, fields, values))
     by_row, by_column = (
         (lists.indptr.astype(np.int64), lists.indices.astype(np.uint32), lists.data)
-        for lists in (rows, rows.tocsc())
+        for lists in (columns.tocsr(), columns)
     )
     return RankedTable(n_rows, fields, values, by_row=by_row, by_column=by_column)
+
+
+def _pack_stored(keys: Matrix, table: RankedTable) -> RankedTable:
+    n_rows, n_columns = keys.shape
+    width = max(min(16, 2**22 // n_rows), CELLS_PER_BLOCK // n_rows, 1)
+    for columns in even_slices(n_columns, -(-n_columns // width)):
+        stored, fields = keys[:, columns].tocoo(), table.fields[columns]
+        block = np.repeat(fields["zero_key"][:, None], n_rows, axis=1)
+        block[stored.col, stored.row] = stored.data
+        pack_keys(block, fields.view("u1"), table.packed, table.row_bytes, 0, n_rows)
+    return table
