@@ -128,6 +128,54 @@ def assert_whole(found, model, X):
         np.testing.assert_array_equal(*(np.hstack(m.predict_proba(X)) for m in (found, model)))
 
 
+def extreme_weights(rng, n):
+    return [
+        0.5 ** np.arange(n),
+        10 ** rng.uniform(-150, 150, n),
+        np.where(rng.random(n) < 0.5, 1, 10 ** rng.uniform(6, 40)),
+        np.where(np.arange(n) == 0, 1e300, 1e-300),
+        np.full(n, 10.0 ** rng.choice([-320, -30, 12, 29, 308])),
+    ][rng.integers(5)]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("cls", TREES + FORESTS)
+def test_every_mix_of_options_survives_extreme_weights(cls, reload, seeds=range(100, 140)):
+    n_fitted = 0
+    for seed in seeds:
+        model, X, y, _ = random_case(cls, seed)
+        try:
+            model.fit(X, y, extreme_weights(np.random.default_rng(seed), len(y)))
+        except ValueError:
+            continue
+        n_fitted += 1
+        print(seed, model)
+        for duplicate in (reload, repickle):
+            assert_whole(duplicate(model), model, X)
+        values = np.hstack(model.predict_proba(X)) if is_classifier(model) else model.predict(X)
+        low, high = (0, 1) if is_classifier(model) else (y.min(), y.max())
+        assert low - 1e-9 <= values.min() and values.max() <= high + 1e-9
+    assert n_fitted > len(seeds) / 3
+
+
+def test_c45_counts_rows_whatever_their_weight(reload):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20_000, 2)), rng.random(20_000) < 0.5
+    X[rng.random(20_000) < 0.01, 0] = np.nan
+    tree = sw.C45Classifier(pruning=None, max_depth=3, class_weight={0: 1, 1: 1e6}).fit(X, y)
+    assert reload(tree).tree_.n_node_samples[0] == 20_000
+
+
+def test_a_model_that_would_not_load_replaces_no_file(tmp_path):
+    tree, path = sw.DecisionTreeRegressor().fit([[0], [1]], [0, 1]), tmp_path / "model"
+    tree.save(path)
+    tree._model.trees[0].values[0] = np.inf
+    for store in (lambda: tree.save(path), lambda: pickle.dumps(tree)):
+        with pytest.raises(ValueError, match=r"Nothing was saved.*values is out of range"):
+            store()
+    assert sw.load(path).predict([[0]]) == 0
+
+
 @pytest.mark.parametrize("cls", TREES + FORESTS)
 def test_every_mix_of_options_comes_back_whole(cls, reload, seeds=range(40)):
     n_fitted = 0

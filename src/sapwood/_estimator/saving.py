@@ -21,6 +21,8 @@ Class = TypeVar("Class", bound=type)
 
 #: The only classes that a file can name.
 _CLASSES: dict[str, Any] = {}
+#: Bytes are read back before they are handed out, so that what is saved always loads.
+_UNSAVED = "Nothing was saved, as the model in memory"
 
 
 def storable(cls: Class) -> Class:
@@ -50,7 +52,9 @@ def dumps(estimator: Any) -> bytes:
         parameters[name] = _plain_or_default(name, getattr(estimator, name, default), default)
     check_parameters(cls(**parameters))
     encoded = {name: writer.encode(value) for name, value in parameters.items()}
-    return seal({"estimator": cls.__name__, **fit, "parameters": encoded}, writer.chunks)
+    data = seal({"estimator": cls.__name__, **fit, "parameters": encoded}, writer.chunks)
+    _loads(data, _UNSAVED)
+    return data
 
 
 def _write_fit(estimator: Any, writer: Writer) -> dict[str, Any]:
@@ -80,8 +84,11 @@ def _plain_or_default(name: str, value: Any, default: Any) -> Any:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator in a model file, if it is of a class that is `storable`."""
-    data = read_file(path)
-    with unseal(data, repr(os.fspath(path))) as (document, arrays):
+    return _loads(read_file(path), repr(os.fspath(path)))
+
+
+def _loads(data: bytes, source: str) -> Any:
+    with unseal(data, source) as (document, arrays):
         reader = Reader(arrays)
         require(document["estimator"] in _CLASSES, "it names no estimator of sapwood")
         cls = _CLASSES[document["estimator"]]
@@ -104,7 +111,9 @@ def to_state(estimator: Any) -> dict[str, Any]:
     if "_model" not in state:
         return state
     writer = Writer(objects=[])
-    state["_model"] = seal(_write_fit(estimator, writer), writer.chunks), writer.objects
+    data = seal(_write_fit(estimator, writer), writer.chunks)
+    _unpickle_fit(data, writer.objects, _UNSAVED)
+    state["_model"] = data, writer.objects
     return {name: value for name, value in state.items() if not is_saved(name)}
 
 
@@ -114,6 +123,10 @@ def from_state(estimator: Any, state: dict[str, Any]) -> None:
     state = {k: v for k, v in defaults.items() if v is not inspect.Parameter.empty} | state
     if "_model" in state:
         data, objects = state["_model"]
-        with unseal(data, "The pickled model") as (document, arrays):
-            state |= _read_fit(document, Reader(arrays, objects))
+        state |= _unpickle_fit(data, objects, "The pickled model")
     vars(estimator).update(state)
+
+
+def _unpickle_fit(data: bytes, objects: Any, source: str) -> dict[str, Any]:
+    with unseal(data, source) as (document, arrays):
+        return _read_fit(document, Reader(arrays, objects))
