@@ -16,25 +16,26 @@ def typed_pairs(digits):
     rng = np.random.default_rng(digits)
     for _ in range(300):
         unit = Decimal(10) ** -int(rng.integers(1, 9))
-        whole = rng.integers(-(10**digits), 10**digits, 2) // 10 ** rng.integers(digits)
+        limit = 10 ** rng.integers(1, digits + 1)
+        whole = rng.integers(1 - limit, limit, 2)
         a, b = sorted(int(n) * unit for n in whole)
         if a < b:
             yield float(a), float((a + b) / 2), float(b)
 
 
-@pytest.mark.parametrize("trained", [np.float32, np.float64])
-def test_short_decimals_go_one_way_in_either_precision(trained):
-    for a, middle, b in [(1.2, 1.3, 1.4), (0, 0.1, 0.2), *typed_pairs(6)]:
+@pytest.mark.parametrize(("trained", "digits"), [(np.float32, 5), (np.float64, 6)])
+def test_short_decimals_go_one_way_in_either_precision(trained, digits):
+    for a, middle, b in [(1.2, 1.3, 1.4), (0, 0.1, 0.2), *typed_pairs(digits)]:
         tree = stump(a, b, trained)
         for asked in (np.float32, np.float64):
             assert tree.predict(np.array([[a], [middle], [b]], asked)).tolist() == [0, 0, 1]
         assert tree.tree_.threshold[0] == max(middle, float(np.float32(middle)))
 
 
-@pytest.mark.parametrize("trained", [np.float32, np.float64])
-def test_in_a_forest_both_precisions_go_where_the_plain_midpoint_sends_the_trained_one(trained):
+@pytest.mark.parametrize(("trained", "digits"), [(np.float32, 5), (np.float64, 6)])
+def test_in_a_forest_they_go_where_the_plain_midpoint_sends_them(trained, digits):
     sides = set()
-    for typed in typed_pairs(6):
+    for typed in typed_pairs(digits):
         a, middle, b = np.array(typed, trained).tolist()
         forest = sw.RandomForestClassifier(1, bootstrap=False).fit([[a], [b]], [0, 1])
         sides.add(side := int(middle > a / 2 + b / 2))

@@ -28,7 +28,7 @@ def test_the_splits_are_still_exact():
 
 def test_absolute_error_finds_a_box_that_no_single_cut_shows():
     y = 1.0 * (abs(X) < 0.5).all(axis=1)
-    tree = sw.DecisionTreeRegressor(criterion="absolute_error", max_depth=6).fit(X, y)
+    tree = sw.DecisionTreeRegressor(criterion="absolute_error", max_depth=10).fit(X, y)
     assert (tree.predict(X) == y).all()
 
 

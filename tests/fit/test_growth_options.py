@@ -1,8 +1,7 @@
 """Sparse input, monotonic bounds, best-first growth, random cuts and many categories."""
 
-from dataclasses import replace
-
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest

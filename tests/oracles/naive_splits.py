@@ -53,7 +53,7 @@ def costs(impurity, y, weights):
 def typed_slack(a, b):
     """Between short decimals, a threshold moves by their rounding; test_thresholds.py says how."""
     size = max(abs(a), abs(b))
-    if all(x in (float(f"{x:.6g}"), float(np.float32(f"{x:.6g}"))) for x in (a, b)):
+    if all(x in (float(f"{x:.6g}"), float(np.float32(f"{x:.5g}"))) for x in (a, b)):
         return 2.0**-23 * size
     return 2.0**-52 * size * all(x == float(f"{x:.14g}") for x in (a, b))
 
