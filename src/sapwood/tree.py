@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from ._core.util.stop import Stop
 from ._data.criteria import CRITERIA
 from ._data.folds import N_FOLDS
+from ._data.ranks import rank_table
 from ._data.rows import Rows
 from ._estimator.base import Classifier, Estimator, Regressor
 from ._estimator.parameters import C45Parameters, TreeParameters, check_parameters, with_parameters
@@ -32,6 +33,7 @@ from ._fit.pruning import (
     cost_complexity,
     pruning_path,
 )
+from ._fit.summary import summarise
 from ._model.model import Model
 from ._model.nodes import Nodes, compact, expand
 from ._util.arrays import Ints
@@ -132,7 +134,10 @@ class BaseTree(TreeParameters, Estimator):
             )
             tree = compact(cost_complexity(nodes, alpha), target)
             fitted |= {"ccp_alpha_": alpha, "ccp_cv_": curve}
-        self._set_fit(Model(training.schema, target, (tree,), self.missing), **fitted)
+        model = Model(training.schema, target, (tree,), self.missing)
+        at_midpoints = self.splitter == "best" and not builder.pruning.raising
+        summary = summarise(model, training.rows, builder.table, at_midpoints)
+        self._set_fit(model, **fitted, _summary=summary)
 
     def prune(
         self,
@@ -172,7 +177,13 @@ class BaseTree(TreeParameters, Estimator):
         alpha = max(ccp_alpha, vars(self).get("ccp_alpha_", 0.0))
         pruned.set_params(pruning=pruning or self.pruning, ccp_alpha=alpha)
         tree = plan.apply(model.trees[0], rows)
-        pruned._set_fit(replace(model, trees=(tree,)), **self._choices | {"ccp_alpha_": alpha})
+        smaller, summary = replace(model, trees=(tree,)), vars(self).get("_summary")
+        if plan.raising and rows is not None:
+            table = rank_table(rows.matrix[np.flatnonzero(rows.weight)], model.schema, 1)
+            summary = summarise(smaller, rows, table, at_midpoints=False)
+        elif summary:
+            summary = summary.after_cut(*(expand(t, model.target) for t in (model.trees[0], tree)))
+        pruned._set_fit(smaller, **self._choices | {"ccp_alpha_": alpha}, _summary=summary)
         return pruned
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:

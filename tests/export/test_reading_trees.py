@@ -25,7 +25,7 @@ def conditions(tree, **options):
 
 def holds(condition, row):
     """An interpreter of printed conditions that knows nothing of the tree."""
-    condition = condition.strip("()")
+    condition = condition.strip("()").removesuffix(" nor unseen")
     if between := re.fullmatch(r"(\S+) < (\w+) (<= .*?)( or missing)?", condition):
         low, name, rest, missing = between.groups("")
         return holds(f"{name} > {low}{missing}", row) and holds(f"{name} {rest}{missing}", row)
@@ -61,7 +61,7 @@ def test_every_row_meets_one_rule_and_it_is_that_of_its_leaf(split, splitter):
     params = {"splitter": splitter, "min_samples_split": 12, "random_state": 0}
     tree = sw.DecisionTreeClassifier(categorical_split=split, **params).fit(X, y)
     pattern = r"if (.*) then (\w)  \[support (\d+)(?:.*confidence (.*)%|, no training rows)\]"
-    rules = [re.fullmatch(pattern, line).groups() for line in export_rules(tree).splitlines()]
+    rules = [re.fullmatch(pattern, line).groups() for line in export_rules(tree).splitlines()[:-1]]
     assert len(rules) == tree.get_n_leaves()
 
     rows = pd.concat([X, mixed_table(1, 100)[0]], ignore_index=True)
@@ -206,7 +206,7 @@ def test_the_watermelon_tree_reads_in_chinese_with_its_empty_branch(read_table):
 def test_control_characters_cannot_forge_a_line_or_drive_the_terminal():
     X = pd.DataFrame({"a\nb": ["\x1b[2J"] * 3 + ["\u202e\r"] * 3})
     tree = sw.DecisionTreeClassifier().fit(X, ["\x07"] * 3 + ["\x85"] * 3)
-    for text, n_lines in (export_text(tree), 4), (export_rules(tree), 2):
+    for text, n_lines in (export_text(tree), 5), (export_rules(tree), 3):
         assert len(text.splitlines()) == n_lines
         assert all(line.isprintable() for line in text.splitlines())
         assert r"a\nb = \x1b[2J" in text

@@ -11,6 +11,7 @@ from sklearn.utils import Bunch
 
 from sapwood._data.sampling import LEAST_ODDS, Bags, Sampling
 from sapwood._explain.quantiles import is_sound
+from sapwood._fit import summary
 from sapwood._model.format import reading
 from sapwood._model.format.container import require
 from sapwood._model.format.values import Reader, Writer
@@ -108,6 +109,9 @@ _ATTRIBUTES = {
         reading.read_reading,
     ),
     "_quantile_store": Attribute(lambda value, model: is_sound(model, value)),
+    "_summary": Attribute(
+        summary.is_sound, summary.Summary._asdict, lambda plain: summary.Summary(**plain)
+    ),
 }
 
 

@@ -23,10 +23,14 @@ from sapwood._model.node_values import class_impurity
 from sapwood._model.nodes import Nodes, expand
 from sapwood._util.arrays import Floats
 from sapwood.export import _spelling as spell
+from sapwood.export import _thresholds as thresholds
+from sapwood.export._conditions import Cut
 from sapwood.export._grid import align
 from sapwood.tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 from ._problem import infer_task
+
+Split = tuple[str | None, float | str | list[Any] | None]
 
 
 class FeatureScore(NamedTuple):
@@ -60,6 +64,8 @@ class SplitScores:
     entropy: float | None
     gini: float | None
     features: dict[str, FeatureScore]
+    #: Whether the rows differ in weight, by which they then count in every figure.
+    weighted: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, in types that JSON holds."""
@@ -79,7 +85,7 @@ class SplitScores:
             if self.entropy is None:
                 figures[0] = spell.quantity(score.gain)  # It has the scale of the target.
             rows.append([spell.plain(name), score.split or "none", *figures])
-        return "\n".join([heading, "", *align(rows, n_left=2)])
+        return "\n".join(["weighted " * self.weighted + heading, "", *align(rows, n_left=2)])
 
 
 def split_scores(
@@ -120,9 +126,11 @@ def split_scores(
         weight = training.rows.weight * ~np.isnan(cells[:, 0])
         known = replace(training, rows=replace(training.rows, weight=weight))
         nodes = _grow(stump, known, column, cells) if weight.any() else root
-        features[column.name] = _score(nodes, target, column, weight.sum() / root.weight[0])
+        split = _describe(nodes, column, cells[weight > 0])
+        features[column.name] = _score(nodes, target, split, weight.sum() / root.weight[0])
     by_entropy, by_gini = (_leaf_impurity(root, target, name) for name in ("entropy", "gini"))
-    return SplitScores(criterion, float(root.impurity[0]), by_entropy, by_gini, features)
+    weighted = bool(np.ptp(training.rows.weight[training.rows.weight > 0]))
+    return SplitScores(criterion, float(root.impurity[0]), by_entropy, by_gini, features, weighted)
 
 
 def _is_quantity(y: Any) -> bool:
@@ -145,7 +153,7 @@ def _leaf_impurity(nodes: Nodes, target: Target, impurity: str) -> float | None:
     return float(np.average(each, weights=nodes.weight * nodes.is_leaf))
 
 
-def _score(nodes: Nodes, target: Target, column: Column, known_share: float) -> FeatureScore:
+def _score(nodes: Nodes, target: Target, split: Split, known_share: float) -> FeatureScore:
     known_share = 1.0 if known_share > 1 - 1e-12 else float(known_share)
     if target.classes:
         bits = class_impurity(nodes.values, replace(target, impurity="entropy"))
@@ -154,7 +162,7 @@ def _score(nodes: Nodes, target: Target, column: Column, known_share: float) -> 
     shares = known_share * nodes.weight[nodes.is_leaf] / nodes.weight[0]
     information = float(entropy([*shares, 1 - known_share], base=2))
     return FeatureScore(
-        *_describe(nodes, column),
+        *split,
         gain=gain,
         split_information=information,
         gain_ratio=gain / (information or inf) if target.classes else None,
@@ -164,16 +172,16 @@ def _score(nodes: Nodes, target: Target, column: Column, known_share: float) -> 
     )
 
 
-def _describe(nodes: Nodes, column: Column) -> tuple[str | None, float | str | list[Any] | None]:
+def _describe(nodes: Nodes, column: Column, cells: Floats) -> Split:
     if nodes.is_leaf[0]:
         return None, None
     if nodes.kind[0] == MULTIWAY:
         return f"{nodes.n_branches[0]} branches", None
     if nodes.kind[0] == THRESHOLD:
-        cut = float(nodes.threshold[0])
-        if column.is_plain:
-            return f"<= {spell.threshold(cut, inf, None)}", cut
-        return f"<= {column.format(cut)}", column.format(cut)
+        x, values = float(nodes.threshold[0]), cells.astype(np.float64)
+        cut = Cut(x, (x - values[values <= x].max()) / 2)
+        text = thresholds.write(column, cut)
+        return f"<= {text}", thresholds.intended(cut) if column.is_plain else text
     categories = [column.categories[code] for code in nodes.listed_categories(0)]
     names = ", ".join(map(spell.category, categories))
     return f"= {names}" if len(categories) == 1 else f"in {{{names}}}", categories

@@ -6,9 +6,12 @@ import colorsys
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from sapwood._util.arrays import Floats
 
 from . import _spelling as spell
 from ._paths import Step
@@ -17,10 +20,10 @@ from ._reading import Reading
 INK, MUTED, RULE, PAPER = "#1c2430", "#566170", "#9aa4b1", "#ffffff"
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c9bb1c")
-SIGNS = {"<=": "≤", "!=": "≠"}
+SIGNS = {"<=": "≤", ">=": "≥", "!=": "≠"}
 
 LINE_LENGTH = 24  # in Latin letters
-MAX_LINES = 4  # of a name or a list of levels
+MAX_LINES = 4  # of a name or a list of categories
 MAX_CLASSES = 3
 
 
@@ -35,6 +38,7 @@ class Line(NamedTuple):
 class Card(NamedTuple):
     #: -1 for a card that stands for several branches.
     node: int
+    step: Step | None
     #: The position of the parent's card in the list; -1 at the root.
     parent: int
     depth: int
@@ -59,8 +63,8 @@ class Style:
     node_ids: bool = False
     proportion: bool = False
     fill_colors: Sequence[Any] | None = None
-    #: Whether to give the weight of each class beside its share, unless `proportion` is set.
-    weights: bool = False
+    #: Whether to give the rows of each class beside its share, unless `proportion` is set.
+    amounts: bool = False
     #: Whether to write ≤ for <=.
     signs: bool = True
 
@@ -83,7 +87,7 @@ class Deck:
 
     def cards(self, max_depth: int | None) -> list[Card]:
         """A card per node down to `max_depth`, each before its children's."""
-        steps = [s for s in self.reading.steps if max_depth is None or s.depth <= max_depth]
+        steps = self.reading.steps(max_depth)
         position = {-1: -1} | {step.node: i for i, step in enumerate(steps)}
         return [
             self._card(step, position[self.nodes.parent[step.node]], max_depth) for step in steps
@@ -91,27 +95,32 @@ class Deck:
 
     def largest_branches(self, n: int) -> list[Card]:
         """The root, the `n` of its branches that hold most rows, and one card for the others."""
-        nodes, root = self.nodes, self._card(self.reading.steps[0], -1, 1)
-        steps = [step for step in self.reading.steps if step.depth == 1]
-        order = np.argsort([-nodes.rows[step.node] for step in steps], kind="stable")
+        nodes, root = self.nodes, self._card(self._first_level[0], -1, 1)
+        steps = self._first_level[1:]
+        order = np.argsort(-nodes.rows[nodes.children(0)], kind="stable")
         kept = [self._card(steps[i], 0, 1) for i in np.sort(order[:n])]
-        rest = [steps[i].node for i in order[n:]]
+        rest = nodes.first_child[0] + order[n:]
         lines = [
             Line(f"{len(rest)} more branches", bold=True),
-            Line(f"rows = {self._rows(nodes.rows[rest].sum())}", MUTED),
+            Line(f"{self.reading.unit} = {self._rows(nodes.rows[rest].sum())}", MUTED),
             Line(f"... {self.n_leaves[rest].sum():.0f} leaves", MUTED),
         ]
-        return [root, *kept, Card(-1, 0, 1, [], "", lines, [], PAPER, cut=True)]
+        return [root, *kept, Card(-1, None, 0, 1, [], "", lines, [], PAPER, cut=True)]
 
     def notes(self, cards: list[Card]) -> list[str]:
+        notes = self.reading.notes([card.step for card in cards if card.step])
         if not any(card.cut for card in cards):
-            return self.reading.notes
+            return notes
         shown, depth = max(card.depth for card in cards), self.nodes.depth.max()
         cuts = [f"at depth {shown} of {depth}"] * int(shown < depth)
         if cards[-1].node < 0:
             cuts.append(f"to the {len(cards) - 2} largest of {self.nodes.n_children[0]} branches")
         cut = f"Cut {' and '.join(cuts)}. The whole tree has {self.n_leaves[0]:.0f} leaves."
-        return [cut, *self.reading.notes]
+        return [cut, *notes]
+
+    @cached_property
+    def _first_level(self) -> list[Step]:
+        return self.reading.steps(1)
 
     def _card(self, step: Step, parent: int, max_depth: int | None) -> Card:
         reading, node = self.reading, step.node
@@ -134,21 +143,22 @@ class Deck:
         bar = []
         if self.has_classes and self.nodes.weight[node]:
             lines += self._classes(node)
-            shares = self.nodes.value[node]
+            shares = self._shares(node)
             bar = [(self.colours[i], float(shares[i])) for i in np.flatnonzero(shares)]
         if cut:
             lines.append(Line(f"... {self.n_leaves[node]:.0f} leaves", MUTED))
-        return Card(node, parent, step.depth, branch, tooltip, lines, bar, self._fill(node), cut)
+        fill = self._fill(node)
+        return Card(node, step, parent, step.depth, branch, tooltip, lines, bar, fill, cut)
 
     def _statistics(self, node: int, with_value: bool) -> list[Line]:
         reading, nodes, style = self.reading, self.nodes, self.style
         facts = {"node": f"#{node}"} if style.node_ids else {}
         if style.impurity and nodes.weight[node]:
             impurity = spell.quantity(nodes.impurity[node], reading.decimals)
-            facts[reading.model.target.impurity] = impurity
-        facts["rows"] = self._rows(nodes.rows[node])
+            facts[reading.labelled(reading.model.target.impurity)] = impurity
+        facts[reading.unit] = self._rows(nodes.rows[node])
         if with_value:
-            facts["value"] = reading.prediction(node)
+            facts[reading.labelled("value")] = reading.prediction(node)
         labelled = style.label == "all" or (style.label == "root" and node == 0)
         texts = [f"{name} = {fact}" if labelled else fact for name, fact in facts.items()]
         return [Line(part, MUTED) for text in texts for part in wrap(text, 30)]
@@ -157,23 +167,33 @@ class Deck:
         share = rows / self.nodes.rows[0]
         return spell.percent(share) if self.style.proportion else spell.count(rows)
 
+    def _shares(self, node: int) -> Floats:
+        amounts = self.reading.class_amounts(node)
+        return amounts / (amounts.sum() or 1)
+
     def _classes(self, node: int) -> list[Line]:
-        """The most common classes, each with its share."""
-        shares = self.nodes.value[node]
+        """The most common classes, each with its share; and how weights change the leading one."""
+        table, shares = self.reading.table, self._shares(node)
         order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        total = self.reading.class_amounts(node).sum()
 
         def amount(share: float) -> str:
-            if self.style.proportion or not self.style.weights:
-                return spell.percent(share)
-            return f"{spell.count(share * self.nodes.weight[node])} ({spell.percent(share)})"
+            percent = spell.percent(share)
+            if self.style.proportion or not self.style.amounts:
+                return percent
+            return f"{spell.count(share * total)} ({percent})"
 
-        lines = []
+        lines = [Line("by weight", MUTED)] * (table.class_rows is None)
         for i in order[:MAX_CLASSES]:
             name = wrap(self.reading.classes[0][i], max_lines=1)[0]
             lines.append(Line(f"{name}: {amount(shares[i])}", swatch=self.colours[i]))
         if len(rest := order[MAX_CLASSES:]):
             others = spell.counted(len(rest), "other", "others")
             lines.append(Line(f"{others}: {amount(shares[rest].sum())}", MUTED))
+        if table.weighted and table.class_rows is not None and len(order) > 1:
+            name = wrap(self.reading.prediction(node), max_lines=1)[0]
+            share = spell.percent(self.nodes.value[node].max())
+            lines.append(Line(f"weighted: {share} {name}", MUTED))
         return lines
 
     def _fill(self, node: int) -> str:

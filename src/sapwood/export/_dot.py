@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from sapwood._util.files import write_atomically
 
 from ._cards import Deck, Style, wrap
-from ._reading import Names, Reading, check_count
+from ._reading import Names, Reading, ShowMissing, check_count
 from ._spelling import plain
 
 # Graphviz reads both backslash escapes and HTML entities in a quoted string.
@@ -37,7 +37,7 @@ def export_graphviz(
     precision: int | None = None,
     fontname: str = "helvetica",
     fill_colors: Sequence[Any] | None = None,
-    show_missing: bool = True,
+    show_missing: ShowMissing = True,
 ) -> str | None:
     """Write a fitted tree in the DOT language. Most parameters are those of `plot_tree`.
 
@@ -55,7 +55,7 @@ def export_graphviz(
         The font of all text.
     """
     check_count("precision", precision)
-    reading = Reading(decision_tree, max_depth, feature_names, class_names, precision, show_missing)
+    reading = Reading(decision_tree, feature_names, class_names, precision, show_missing)
     style = Style(
         label,
         filled,
@@ -63,7 +63,7 @@ def export_graphviz(
         node_ids,
         proportion,
         fill_colors,
-        weights=True,
+        amounts=True,
         signs=special_characters,
     )
     deck = Deck(reading, style)

@@ -14,7 +14,7 @@ import numpy as np
 from sapwood._util.arrays import Floats
 
 from ._cards import MUTED, Card, Deck, Line, Style, wrap
-from ._reading import Names, Reading, check_count
+from ._reading import Names, Reading, ShowMissing, check_count
 
 FONT_SIZE = 12
 LEADING = 16
@@ -22,6 +22,7 @@ PADDING = 8
 SWATCH = 12  # the room of a class's key
 BAR = 5
 GAP = 10  # between columns
+NARROWEST = 2 * PADDING + GAP  # a card without text
 DROP = 12  # from a card to the rail above its children, and from there to their labels
 AUTO_DEPTH, AUTO_BRANCHES = 12, 40  # the most that max_depth="auto" draws
 
@@ -62,7 +63,7 @@ def compose(
     feature_names: Names,
     class_names: Names,
     precision: int | None,
-    show_missing: bool,
+    show_missing: ShowMissing,
     style: Style,
     measure: Measure,
     room: tuple[float, float],
@@ -72,20 +73,22 @@ def compose(
     If even the first level is too wide, only the root's largest branches are drawn.
     """
     check_count("precision", precision)
-    limit = AUTO_DEPTH if max_depth == "auto" else max_depth
-    reading = Reading(tree, limit, feature_names, class_names, precision, show_missing)
+    reading = Reading(tree, feature_names, class_names, precision, show_missing)
     deck = Deck(reading, style)
     if max_depth != "auto":
-        return _scene(deck, deck.cards(limit), measure)
-    scene = _scene(deck, deck.cards(1), measure)
-    n_branches = min(int(reading.nodes.n_children[0]) - 2, AUTO_BRANCHES)
-    if scene.width > room[0]:
-        for n in range(n_branches, 1, -1):
+        return _scene(deck, deck.cards(max_depth), measure)
+    n_branches = int(reading.nodes.n_children[0])
+    may_fit = n_branches * NARROWEST <= room[0] or n_branches < 4
+    scene = _scene(deck, deck.cards(1) if may_fit else deck.largest_branches(2), measure)
+    if scene.width > room[0] or not may_fit:
+        for n in range(min(n_branches - 2, AUTO_BRANCHES), 1, -1):
             scene = _scene(deck, deck.largest_branches(n), measure)
             if scene.width <= room[0]:
                 break
         return scene
     for depth in range(2, min(AUTO_DEPTH, int(reading.nodes.depth.max())) + 1):
+        if np.count_nonzero(reading.nodes.depth == depth) * NARROWEST > room[0]:
+            break
         deeper = _scene(deck, deck.cards(depth), measure)
         if deeper.width > room[0] or deeper.height > room[1]:
             break
@@ -111,7 +114,7 @@ def _scene(deck: Deck, cards: list[Card], measure: Measure) -> Scene:
     top = (row_end - card_height - 2 * DROP)[depth]
 
     right = (x + column / 2).max() + GAP
-    notes = [part for note in deck.notes(cards) for part in wrap(note, max(56, int(right / 8)))]
+    notes = [part for note in deck.notes(cards) for part in wrap(note, max(56, int(right / 8)), 8)]
     scene = Scene(
         width=max(right, widest(list(map(Line, notes))) + 2 * GAP),
         height=row_end[-1] - DROP + LEADING * len(notes),

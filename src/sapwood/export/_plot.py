@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._cards import RULE, Style
 from ._layout import FONT_SIZE, Depth, Scene, compose
-from ._reading import Names
+from ._reading import Names, ShowMissing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def plot_tree(
     ax: Axes | None = None,
     fontsize: float | None = None,
     fill_colors: Sequence[Any] | None = None,
-    show_missing: bool = True,
+    show_missing: ShowMissing = True,
 ) -> list[Annotation]:
     """Draw a fitted tree with matplotlib, and return an annotation per line of text.
 
@@ -70,8 +70,8 @@ def plot_tree(
         In points; the whole drawing scales with it. By default the drawing fits the axes.
     fill_colors : sequence of matplotlib colours, optional
         One per class, for `filled`.
-    show_missing : bool
-        Say where missing values and unseen categories go.
+    show_missing : bool or "all"
+        As in `export_text`.
     """
     if fontsize is not None and not (isinstance(fontsize, Real) and float(fontsize) >= 0):
         raise ValueError(f"fontsize must be a size in points, not {fontsize!r}.")
@@ -101,7 +101,7 @@ def plot_tree(
         class_names,
         precision,
         show_missing,
-        Style(label, filled, impurity, node_ids, proportion, fill_colors, weights=True),
+        Style(label, filled, impurity, node_ids, proportion, fill_colors, amounts=True),
         measure,
         room=(width / least, height / least),
     )

@@ -6,25 +6,34 @@ from collections.abc import Iterable
 from functools import cached_property
 from math import inf
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from sapwood._model.model import Model
-from sapwood._model.nodes import expand
 from sapwood._util.arrays import Floats
 
 from . import _spelling as spell
-from ._paths import WITHHELD, Condition, Step, anything, walk
+from . import _thresholds as thresholds
+from ._conditions import Categories, Condition, Cut
+from ._nodes import NodeTable, anything
+from ._paths import Step, walk
 
 #: One name each, or None for the model's own. scikit-learn also allows `class_names=True`.
 Names = Iterable[object] | bool | None
+ShowMissing = bool | Literal["all"]
 
 SHARED_MISSING = {
-    "fractional": "A missing value follows every branch, each by its share of the training rows.",
+    "fractional": "A missing value follows every branch, each by its share of the training {}.",
     "blend": "A missing value follows every branch, and the leaves that it reaches are blended.",
 }
+UNMARKED = (
+    'Where no branch says "or missing", a missing value takes the one with most training {}, or '
+    "the first of equals."
+)
+UNSEEN = "A category unseen in training counts as missing."
+ROUNDED = "Thresholds are rounded down, so a row just above one may take the other branch."
+#: A longer list of categories is named by what it lacks, even if that takes more words.
+LONGEST_LIST = 30
 
 
 class Phrase(NamedTuple):
@@ -46,22 +55,28 @@ def check_count(name: str, value: object, lowest: int = 0) -> None:
 
 
 class Reading:
-    """The nodes of a fitted tree down to `max_depth`, and words for their tests and values."""
+    """The nodes of a fitted tree, and words for their tests and values."""
 
     def __init__(
         self,
         tree: Any,
-        max_depth: int | None,
         feature_names: Names,
         class_names: Names,
         decimals: int | None,
-        show_missing: bool,
+        show_missing: ShowMissing,
     ) -> None:
-        check_count("max_depth", max_depth)
-        self.model = model = _model_of(tree)
-        self.nodes = expand(model.trees[0], model.target)
-        self.steps: list[Step] = list(walk(model, self.nodes, max_depth))
-        self.decimals, self.show_missing = decimals, bool(show_missing)
+        if isinstance(show_missing, str) and show_missing != "all":
+            raise ValueError(f"show_missing must be True, False or 'all', not {show_missing!r}.")
+        self.table = NodeTable.of(tree)
+        self.model = model = self.table.model
+        self.nodes = self.table.nodes
+        self.decimals, self.show_missing = decimals, show_missing
+        self._cuts: dict[tuple[int, Cut], tuple[str, str]] = {}
+        #: What `nodes.rows` counts. Under format version 1, C4.5 counted weights there.
+        self.unit = "rows"
+        is_old_c45 = hasattr(tree, "mdl_correction") and not self.table.summary
+        if is_old_c45 and self.table.weighted and np.allclose(self.nodes.rows, self.nodes.weight):
+            self.unit = "weight"
         columns = [column.name for column in model.schema.columns]
         self.features = _names("feature_names", feature_names, columns)
         labels = model.target.classes
@@ -69,91 +84,135 @@ class Reading:
         #: The class names of each output; empty for regression.
         self.classes = [_names("class_names", given, own) for own in labels]
 
-    @property
-    def notes(self) -> list[str]:
-        """What holds for the whole tree, and so stands on no branch."""
-        shared = self.show_missing and self.model.missing != "learn" and len(self.nodes) > 1
-        return [SHARED_MISSING[self.model.missing]] if shared else []
+    def steps(self, max_depth: int | None) -> list[Step]:
+        check_count("max_depth", max_depth)
+        return list(walk(self.table, max_depth))
 
-    def shares(self, node: int) -> list[Floats]:
-        """The class shares of each output."""
-        return np.split(self.nodes.value[node], np.cumsum(list(map(len, self.classes)))[:-1])
+    def notes(self, steps: list[Step]) -> list[str]:
+        """What holds for all of these steps, and so stands on no branch."""
+        tests = [step.branch[0] for step in steps if step.branch]
+        features, said = {test.feature for test in tests}, []
+        if self.show_missing and features:
+            unit = "weight" if self.table.weighted else "rows"
+            if self.model.missing != "learn":
+                said.append(SHARED_MISSING[self.model.missing].format(unit))
+            elif features - self._marked:
+                said.append(UNMARKED.format(unit))
+            if any(self.model.schema.columns[j].kind == "category" for j in features):
+                said.append(UNSEEN)
+        notes = [" ".join(said)] if said else []
+        may_misplace = self.decimals is not None and not self.table.summary
+        if may_misplace and any(map(self._is_rounded, tests)):
+            notes.append(ROUNDED)
+        return notes
+
+    def by_output(self, values: Floats) -> list[Floats]:
+        """A number for each class, as those of each output."""
+        if len(self.classes) == 1:
+            return [values]
+        return np.split(values, np.cumsum(list(map(len, self.classes)))[:-1])
+
+    def class_amounts(self, node: int) -> Floats:
+        """The rows of each class or, if the tree does not know them, its weight."""
+        rows, nodes = self.table.class_rows, self.nodes
+        amounts: Floats = nodes.value[node] * nodes.weight[node] if rows is None else rows[node]
+        return amounts
 
     def prediction(self, node: int) -> str:
         if self.classes:
-            pairs = zip(self.classes, self.shares(node), strict=True)
+            pairs = zip(self.classes, self.by_output(self.nodes.value[node]), strict=True)
             return ", ".join(names[shares.argmax()] for names, shares in pairs)
         values = zip(self.nodes.value[node], self._spread, strict=True)
         return ", ".join(spell.quantity(x, self.decimals, spread) for x, spread in values)
 
-    def phrase(self, condition: Condition, known: Condition | None = None) -> Phrase:
-        """Words for a condition on rows that already meet `known`."""
-        feature, low, high = condition.feature, condition.low, condition.high
+    def labelled(self, name: str) -> str:
+        """The name of a figure in which rows count by their weight."""
+        return f"weighted {name}" if self.table.weighted else name
+
+    def phrase(self, test: Condition, known: Condition | None = None) -> Phrase:
+        """Words for a test of rows that already meet `known`."""
+        feature, low, high = test.feature, test.low, test.high
         name = self.features[feature]
         known = known or anything(self.model, feature)
-        or_missing = condition.missing and self.show_missing
-        if low >= high or condition.categories == frozenset():
+        joined = known & test
+        or_missing = joined.missing and feature in self._marked
+        # The categories that a saved model withholds go with unseen ones: only "not" covers them.
+        is_open = self.model.schema.columns[feature].withheld and known.missing
+        if joined.missing and joined.is_empty and not is_open:
             return Phrase(name, "is", "missing")
-        if condition.categories is not None and known.categories is not None:
-            if len(condition.categories) == 1 or condition.categories != known.categories:
-                return Phrase(name, *self._categories(condition, known), or_missing)
-        elif low > -inf and high < inf:
-            between = f"{self._cut(feature, low)} < {name}"
-            return Phrase(between, "<=", self._cut(feature, high), or_missing)
-        elif low > -inf:
-            return Phrase(name, ">", self._cut(feature, low), or_missing)
-        elif high < inf:
-            return Phrase(name, "<=", self._cut(feature, high), or_missing)
-        return Phrase(name, "is", "not missing")
+        if joined.categories is not None and known.categories is not None:
+            passing, failing = joined.categories, known.categories & ~joined.categories
+            stray = known.missing and not joined.missing and self.model.missing == "learn"
+            negated = joined.missing if is_open else _negates(passing.size, failing.size, stray)
+            if failing.size or (not negated and (passing.size == 1 or is_open)):
+                words = self._list(feature, failing if negated else passing, negated, stray)
+                return Phrase(name, *words, or_missing)
+        elif high.value < inf:
+            if low.value > -inf:
+                sign, text = self._cut(feature, low)
+                name = f"{text} {'<' if sign == '<=' else '<='} {name}"
+            return Phrase(name, *self._cut(feature, high), or_missing)
+        elif low.value > -inf:
+            sign, text = self._cut(feature, low)
+            return Phrase(name, ">" if sign == "<=" else ">=", text, or_missing)
+        return Phrase(name, "is", "anything" if joined.missing else "not missing")
 
-    def _categories(self, condition: Condition, known: Condition) -> tuple[str, str]:
-        """Name the categories that pass or, where that is much shorter, those that do not."""
-        assert condition.categories is not None and known.categories is not None
-        n_passing = len(condition.categories)
-        n_failing = len(known.categories) - n_passing
-        negated = n_failing < n_passing and (n_failing == 1 or n_passing > 4) and n_passing > 1
-        if WITHHELD in known.categories:
-            negated = WITHHELD in condition.categories
-        codes = sorted(known.categories - condition.categories if negated else condition.categories)
-        column = self.model.schema.columns[condition.feature]
-        names = [spell.category(column.format(code)) for code in codes]
+    def _list(
+        self, feature: int, categories: Categories, negated: bool, stray: bool
+    ) -> tuple[str, str]:
+        column = self.model.schema.columns[feature]
+        names = [spell.category(column.format(code)) for code in categories.members()]
+        if negated and stray:
+            return "not in", "{" + ", ".join(names) + "} nor unseen"
         if len(names) == 1:
             return "!=" if negated else "=", names[0]
         return "not in" if negated else "in", "{" + ", ".join(names) + "}"
 
-    def _cut(self, feature: int, x: float) -> str:
-        column = self.model.schema.columns[feature]
-        if not column.is_plain:
-            return column.format(x)
-        return spell.threshold(x, self._room.get((feature, x), inf), self.decimals)
+    def _cut(self, feature: int, cut: Cut) -> tuple[str, str]:
+        """The sign and the threshold of the test that the left branch passes."""
+        if (feature, cut) not in self._cuts:
+            column = self.model.schema.columns[feature]
+            if above := thresholds.first_above(column, cut, self.decimals):
+                self._cuts[feature, cut] = "<", above
+            else:
+                self._cuts[feature, cut] = "<=", thresholds.write(column, cut, self.decimals)
+        return self._cuts[feature, cut]
+
+    def _is_rounded(self, test: Condition) -> bool:
+        if abs(test.high.value) == inf or not self.model.schema.columns[test.feature].is_plain:
+            return False
+        sign, text = self._cut(test.feature, test.high)
+        return sign == "<=" and float(text) != thresholds.intended(test.high)
 
     @cached_property
-    def _room(self) -> dict[tuple[int, float], float]:
-        """How near to each threshold the next one on a path through it lies."""
-        room: dict[tuple[int, float], float] = {}
-        for test, known in (step.branch for step in self.steps if step.branch):
-            joined = known & test
-            if joined.low < joined.high:
-                for key in (test.feature, joined.low), (test.feature, joined.high):
-                    room[key] = min(room.get(key, inf), joined.high - joined.low)
-        return room
+    def _marked(self) -> set[int]:
+        """The features whose branches say "or missing": all but those that UNMARKED is true of."""
+        nodes, table = self.nodes, self.table
+        if not self.show_missing or self.model.missing != "learn":
+            return set()
+        inner = np.flatnonzero(~nodes.is_leaf)
+        tested = set(nodes.feature[inner].tolist())
+        if self.show_missing == "all":
+            return tested
+        amount = (nodes.weight if table.weighted else nodes.rows)[1:]
+        order = 1 + np.lexsort((-amount, nodes.parent[1:]))
+        largest = order[np.searchsorted(nodes.parent[order], inner)]
+        elsewhere = inner[largest != nodes.first_child[inner] + table.missing_branch[inner]]
+        return set(filter(table.had_missing, tested)) | set(nodes.feature[elsewhere].tolist())
 
     @cached_property
     def _spread(self) -> Floats:
         return np.asarray(np.ptp(self.nodes.value, axis=0))
 
 
-def _model_of(tree: Any) -> Model:
-    check_is_fitted(tree)
-    model = getattr(tree, "_model", None)
-    if not isinstance(model, Model):
-        raise TypeError(f"Expected a fitted sapwood tree, not {type(tree).__module__}'s {tree!r}.")
-    if len(model.trees) > 1:
-        raise TypeError(
-            f"This {type(tree).__name__} holds {len(model.trees)} trees. "
-            "Pass one of them, such as forest.estimators_[0]."
-        )
-    return model
+def _negates(n_passing: int, n_failing: int, stray: bool) -> bool:
+    """Whether to name the categories that fail a test, because that is much shorter.
+
+    "not in" takes in unseen categories, so it needs more words if they `stray` to another branch.
+    """
+    if stray:
+        return n_passing > max(LONGEST_LIST, 2 * n_failing)
+    return n_passing > max(n_failing, 1) and (n_failing == 1 or n_passing > 4)
 
 
 def _names(parameter: str, given: Names, own: Iterable[object]) -> list[str]:

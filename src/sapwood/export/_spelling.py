@@ -9,7 +9,7 @@ import unicodedata
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_AMBIGUOUS = re.compile(r'^$|^\s|\s$|[,{}"]|^missing$| or missing$')
+_AMBIGUOUS = re.compile(r'^$|^\s|\s$|[,{}"]|^missing$| (or missing|nor unseen)$| (and|then) ')
 
 
 def plain(name: object) -> str:
@@ -42,24 +42,6 @@ def quantity(x: float, decimals: int | None = None, spread: float = float("inf")
     if decimals is None:
         return number(x, size / 1000)
     return number(x, size / 10, decimals)
-
-
-def threshold(x: float, room: float, decimals: int | None) -> str:
-    """A threshold that lies `room` away from the next one on the same path.
-
-    By default a threshold between numbers that a person could have typed is written in full. One
-    between computed values, or with the noise of float32 on it, is rounded to 6 or 7 digits.
-    """
-    if decimals is not None:
-        return number(x, min(abs(x), room) / 10, decimals)
-
-    def has_digits(digits: int, error: float) -> bool:
-        return abs(float(f"{x:.{digits}g}") - x) <= abs(x) * error
-
-    from_float32 = x.as_integer_ratio()[0].bit_length() <= 37
-    just_off_round = has_digits(3, 1e-6) and not from_float32
-    error = 1e-12 if has_digits(12, 1e-15) or just_off_round else 1e-6
-    return number(x, min(abs(x) * error, 0.005, room / 100))
 
 
 def count(x: float) -> str:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 from ._cards import PAPER, RULE, Style
 from ._layout import FONT_SIZE, Box, Depth, Label, Scene, compose
 from ._markup import canvas, polyline, tag
-from ._reading import Names
+from ._reading import Names, ShowMissing
 from ._spelling import is_wide
 
 ROOM = (1400, 1400)
@@ -24,7 +24,7 @@ def export_svg(
     node_ids: bool = False,
     proportion: bool = False,
     precision: int | None = None,
-    show_missing: bool = True,
+    show_missing: ShowMissing = True,
 ) -> str:
     """Draw a fitted tree as SVG, to save as a file or to put in a page.
 
