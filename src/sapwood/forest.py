@@ -29,6 +29,7 @@ from ._fit.backends import grow_forest
 from ._fit.bagging import plan_bagging
 from ._fit.inputs import read_rows, read_training
 from ._fit.out_of_bag import prune_out_of_bag, score_out_of_bag
+from ._fit.quantiles import fit_quantiles, grow_stand_ins
 from ._fit.warm_start import resume_bagging
 from ._model.digest import digest_rows
 from ._model.model import Model
@@ -98,6 +99,9 @@ class BaseForest(ForestParameters, Estimator):
         seeds = bagging.sampling.in_turns(seeds)[len(kept) :]
         trees = grow_forest(builder, seeds, bagging, self.n_jobs, bool(self.verbose))
         fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": builder.settings["max_features"]}
+        stand_ins, wants_quantiles = None, getattr(self, "quantiles", False)
+        if bags and wants_quantiles and bagging.sampling.takes_all:
+            stand_ins = grow_stand_ins(builder, training, self.n_estimators, seed, self.n_jobs)
         del builder
         model = Model(training.schema, training.target, (*kept, *trees), self.missing)
 
@@ -109,9 +113,9 @@ class BaseForest(ForestParameters, Estimator):
                 )
             if self.oob_score:
                 fitted |= score_out_of_bag(model, rows, bags, self.oob_score, self.n_jobs)
-            if getattr(self, "quantiles", False):
-                fitted["_quantile_store"] = quantiles.index_targets(
-                    model, training.rows, bags.draw, count_threads(self.n_jobs)
+            if wants_quantiles:
+                fitted["_quantile_store"] = fit_quantiles(
+                    model, rows, bagging, bags, count_threads(self.n_jobs), stand_ins=stand_ins
                 )
             if bags.digest is not None:
                 bags = replace(bags, digest=digest_rows(model, rows, bags.sampling.has_weight))
@@ -259,7 +263,7 @@ class ForestRegressor(QuantileParameters, Regressor, BaseForest):
     categorical_penalty: float | str = 1.0
 
     def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
-        """Quantiles of the target for each row, by Meinshausen's weights; one column for each `q`.
+        """Quantiles of the target for each row, with one column for each `q`.
 
         The forest must have been fitted with `quantiles=True`.
         """

@@ -1,25 +1,32 @@
-"""Quantile regression forests (Meinshausen, 2006).
+"""Quantile regression forests (Meinshausen, 2006), over neighbourhoods and at calibrated levels.
 
-A forest's prediction is a weighted mean of the training targets; its quantiles are those of the
-same weights. The store lists which training rows each leaf holds:
+In each tree, a row takes the training targets in the *neighbourhood* of its leaf: a node at or
+above the leaf that holds enough of them. The store lists these, for one tree after another, and
+may end before the last tree. An *entry* is a training row in a leaf.
 
     targets     (outputs, rows)  the targets of each output, in ascending order
     ranks       (outputs, rows)  where each row's target stands in `targets`
-    leaf_start  (leaves + 1,)    where each leaf's members begin, for one tree after another
-    members     (entries,)       row numbers
-    masses      (entries,)       times drawn, times sample weight, times the row's share in the leaf
+    members     (entries,)       row numbers, with the leaves in depth-first order
+    masses      (entries,)       times drawn, times its weight, times the row's share in the leaf
+    spans       (2, leaves)      the entries at which each leaf's neighbourhood starts and ends
+    most        ()               how many entries of a neighbourhood are read, at even steps
+    levels      (outputs, n)     the level to look up for each of n even steps of q from 0 to 1
+
+Format version 1 has none of the last three, but `leaf_start`, of shape (leaves + 1,): a leaf is its
+own neighbourhood, and is read whole and at q itself.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from sapwood._core.explain.quantiles import Visits, find_ranks
+from sapwood._core.explain.quantiles import Neighbours, Visits, find_spans
 from sapwood._core.model.cells import MatrixView
 from sapwood._core.model.view import TreeView
 from sapwood._core.model.walk import Walker
@@ -34,6 +41,11 @@ if TYPE_CHECKING:
 
 Store = dict[str, NDArray[Any]]
 
+#: A row reads about this many entries of even mass over all trees, however large its leaves are.
+#: That leaves the level 0.05 a standard error of at most 0.0034.
+ENTRIES_PER_ROW = 4096
+LEAST_ENTRIES_PER_TREE = 16
+
 
 def training_visits(
     model: Model, tree: Tree, matrix: MatrixView, drawn: Ints, stop: Stop
@@ -45,33 +57,78 @@ def training_visits(
     return visits.arrays()
 
 
+class Index(NamedTuple):
+    """The training rows in the leaves of a model, from which to make stores."""
+
+    model: Model
+    #: A store without `spans` and `levels`.
+    entries: Store
+    #: For each tree, the number of entries in each leaf.
+    leaf_sizes: tuple[Ints, ...]
+
+    def store(self, least: int) -> Store:
+        """With neighbourhoods of at least `least` entries, and levels that are not calibrated."""
+        target, spans, offset = self.model.target, [], 0
+        for tree, sizes in zip(self.model.trees, self.leaf_sizes, strict=True):
+            spans.append(find_spans(TreeView(tree, target.width), sizes, least) + offset)
+            offset += sizes.sum()
+        levels = np.tile([0.0, 1.0], (target.n_outputs, 1))
+        return self.entries | {"spans": np.hstack(spans), "levels": levels}
+
+
 def index_targets(
     model: Model, rows: Rows, draw: Callable[[int], NDArray[np.uint32]], n_threads: int
-) -> Store:
-    """List the training rows in each leaf. Rows of weight 0 leave no trace."""
-    present, matrix = rows.weight > 0, MatrixView(rows.matrix)
-    number = (np.cumsum(present) - 1).astype(np.uint32)
+) -> Index:
+    """Rows are numbered by their first target, so neither their order nor a row of weight 0 leaves
+    a trace."""
+    present, matrix = np.flatnonzero(rows.weight), MatrixView(rows.matrix)
+    present = present[np.argsort(rows.y[present, 0], kind="stable")]
+    number = np.zeros(len(rows.y), np.uint32)
+    number[present] = np.arange(len(present))
 
     def index(i: int, stop: Stop) -> tuple[NDArray[Any], ...]:
         tree, mass = model.trees[i], draw(i) * rows.weight
-        drawn = np.flatnonzero(mass)
+        drawn, ones = np.flatnonzero(mass), np.ones(len(tree.leaf_weight), np.int64)
         row, leaf, share = training_visits(model, tree, matrix, drawn, stop)
-        held = csr_array(
-            (share * mass[drawn[row]], (leaf, row)), (len(tree.leaf_weight), len(drawn))
-        )
+        place, row = find_spans(TreeView(tree, model.target.width), ones, 0)[0], drawn[row]
+        held = csr_array((share * mass[row], (place[leaf], number[row])), (len(ones), len(present)))
         held.eliminate_zeros()
-        return np.diff(held.indptr), number[drawn[held.indices]], held.data
+        sizes = np.diff(held.indptr).astype(np.int64)[place]
+        return sizes, held.indices.astype(np.uint32), held.data
 
-    per_tree = map_threads(index, range(len(model.trees)), n_threads)
-    sizes, members, masses = map(np.concatenate, zip(*per_tree, strict=True))
+    sizes, members, masses = zip(
+        *map_threads(index, range(len(model.trees)), n_threads), strict=True
+    )
+    # Entries of uneven mass are worth this many times fewer of even mass.
+    unevenness = np.mean(np.square(masses[0] / masses[0].mean()))
+    most = max(ENTRIES_PER_ROW / len(model.trees), LEAST_ENTRIES_PER_TREE) * unevenness
     y = np.ascontiguousarray(rows.y[present].T)
-    return {
+    entries = {
         "targets": np.sort(y),
         "ranks": np.argsort(np.argsort(y, kind="stable")).astype(np.uint32),
-        "leaf_start": np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]),
-        "members": members,
-        "masses": masses,
+        "members": np.concatenate(members),
+        "masses": np.concatenate(masses),
+        "most": np.array(round(most), np.int64),
     }
+    return Index(model, entries, sizes)
+
+
+def find_neighbours(store: Store, reach: csr_array) -> Neighbours:
+    """`reach` holds the share of some rows in each leaf of the store."""
+    most = int(store.get("most", len(store["members"])))
+    return Neighbours(reach, *_spans(store), store["members"], store["masses"], most)
+
+
+def look_up(store: Store, neighbours: Neighbours, q: Floats, stop: Stop) -> Floats:
+    """The quantiles of some rows, of shape (rows, outputs, quantiles)."""
+    found = []
+    for output, (targets, rank) in enumerate(zip(store["targets"], store["ranks"], strict=True)):
+        levels = q
+        if "levels" in store:
+            steps = np.linspace(0, 1, store["levels"].shape[1])
+            levels = np.interp(q, steps, store["levels"][output])
+        found.append(targets[neighbours.find_ranks(rank, levels, stop)])
+    return np.stack(found, axis=1)
 
 
 def predict_quantiles(
@@ -79,17 +136,17 @@ def predict_quantiles(
 ) -> Floats:
     """Of shape (rows, quantiles), or (rows, outputs, quantiles) with several outputs."""
     quantiles = _check_quantiles(q)
-    n_rows, n_leaves = matrix.shape[0], len(store["leaf_start"]) - 1
+    n_rows, n_leaves = matrix.shape[0], len(_spans(store)[0])
+    trees = model.trees[: _leaf_totals(model).index(n_leaves) + 1]
     out = np.empty((n_rows, model.target.n_outputs, len(quantiles)))
-    leaves = store["leaf_start"], store["members"], store["masses"]
     # A block stays with one tree while that is in cache. Where a row can reach many leaves of a
     # tree, a smaller one bounds the memory.
-    block = 64 if model.missing != "learn" else max(64, 2**20 // len(model.trees))
+    block = 64 if model.missing != "learn" else max(64, 2**20 // len(trees))
     cells = MatrixView(matrix)
 
     def predict(part: slice, stop: Stop) -> None:
         walker = Walker(cells, stop)
-        views = [TreeView(tree, model.target.width, model.missing) for tree in model.trees]
+        views = [TreeView(tree, model.target.width, model.missing) for tree in trees]
         for start in range(part.start, part.stop, block):
             stop.raise_if_set()
             rows = np.arange(start, min(start + block, part.stop))
@@ -98,13 +155,21 @@ def predict_quantiles(
                 visits.add(walker, view, rows)
             row, leaf, share = visits.arrays()
             reach = csr_array((share, (row, leaf)), (len(rows), n_leaves))
-            by_row = reach.indptr.astype(np.int64), reach.indices.astype(np.int64), reach.data
-            for output, rank in enumerate(store["ranks"]):
-                found = find_ranks(*by_row, *leaves, rank, quantiles, stop)
-                out[rows, output] = store["targets"][output, found]
+            out[rows] = look_up(store, find_neighbours(store, reach), quantiles, stop)
 
     map_threads(predict, even_slices(n_rows, n_threads), n_threads)
     return out[:, 0] if model.target.n_outputs == 1 else out
+
+
+def _spans(store: Store) -> tuple[Ints, Ints]:
+    if "spans" in store:
+        return store["spans"][0], store["spans"][1]
+    return store["leaf_start"][:-1], store["leaf_start"][1:]
+
+
+def _leaf_totals(model: Model) -> list[int]:
+    """The number of leaves up to and with each tree."""
+    return list(accumulate(len(tree.leaf_weight) for tree in model.trees))
 
 
 def _check_quantiles(q: ArrayLike) -> Floats:
@@ -119,25 +184,35 @@ def _check_quantiles(q: ArrayLike) -> Floats:
 
 def is_sound(model: Model, store: object) -> bool:
     """Whether a store from a file fits the model, so that the core can trust it."""
+    if not isinstance(store, dict) or model.target.classes:
+        return False
     layout = {
         "targets": (np.float64, 2),
         "ranks": (np.uint32, 2),
-        "leaf_start": (np.int64, 1),
         "members": (np.uint32, 1),
         "masses": (np.float64, 1),
     }
-    if not isinstance(store, dict) or model.target.classes:
+    if "leaf_start" in store:
+        layout |= {"leaf_start": (np.int64, 1)}
+    else:
+        layout |= {"spans": (np.int64, 2), "most": (np.int64, 0), "levels": (np.float64, 2)}
+    if {name: (array.dtype, array.ndim) for name, array in store.items()} != layout:
         return False
-    if {k: (a.dtype, a.ndim) for k, a in store.items() if isinstance(a, np.ndarray)} != layout:
+    if "spans" in store and not (
+        len(store["spans"]) == 2
+        and store["most"] > 0
+        and len(store["levels"]) == model.target.n_outputs
+        and store["levels"].shape[1] > 1
+        and (np.diff(store["levels"], prepend=0, append=1) >= 0).all()
+    ):
         return False
-    targets, ranks, start, members, masses = (store[name] for name in layout)
-    n_rows = targets.shape[1]
+    targets, ranks, members, masses = (store[name] for name in list(layout)[:4])
+    n_rows, (start, end) = targets.shape[1], _spans(store)
     return bool(
         targets.shape == ranks.shape == (model.target.n_outputs, n_rows)
-        and len(start) == 1 + sum(len(tree.leaf_weight) for tree in model.trees)
-        and start[0] == 0
-        and start[-1] == len(members) == len(masses) > 0
-        and (start[1:] >= start[:-1]).all()
+        and len(start) in _leaf_totals(model)
+        and len(members) == len(masses) > 0
+        and ((start >= 0) & (start <= end) & (end <= len(members))).all()
         and members.max() < n_rows
         and ranks.max() < n_rows
         and masses.min() > 0

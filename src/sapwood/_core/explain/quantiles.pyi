@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,14 +12,21 @@ class Visits:
     def arrays(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]: ...
     def add(self, walker: Walker, tree: TreeView, rows: NDArray[np.int64]) -> None: ...
 
-def find_ranks(
-    row_start: NDArray[np.int64],
-    leaves: NDArray[np.int64],
-    shares: NDArray[np.float64],
-    leaf_start: NDArray[np.int64],
-    members: NDArray[np.uint32],
-    masses: NDArray[np.float64],
-    rank: NDArray[np.uint32],
-    q: NDArray[np.float64],
-    stop: Stop,
-) -> NDArray[np.int64]: ...
+def find_spans(tree: TreeView, leaf_size: NDArray[np.int64], least: int) -> NDArray[np.int64]: ...
+
+class Neighbours:
+    def __init__(
+        self,
+        reach: Any,
+        start: NDArray[np.int64],
+        end: NDArray[np.int64],
+        members: NDArray[np.uint32],
+        masses: NDArray[np.float64],
+        most: int,
+    ) -> None: ...
+    def find_levels(
+        self, rank: NDArray[np.uint32], bounds: NDArray[np.int64], stop: Stop
+    ) -> NDArray[np.float64]: ...
+    def find_ranks(
+        self, rank: NDArray[np.uint32], q: NDArray[np.float64], stop: Stop
+    ) -> NDArray[np.int64]: ...

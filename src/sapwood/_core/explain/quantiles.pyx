@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport sqrt
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from sapwood._core.model.node cimport Node, count_branches
 from sapwood._core.model.view cimport TreeView, is_leaf, leaf_number
 from sapwood._core.model.walk cimport Walker
+from sapwood._core.util.random cimport random_fraction
 from sapwood._core.util.stop cimport Stop, Watch, spend, start_watch
 
 
@@ -86,56 +87,150 @@ cdef class Visits:
         return 0
 
 
-def find_ranks(
-    const int64_t[::1] row_start,
-    const int64_t[::1] leaves,
-    const double[::1] shares,
-    const int64_t[::1] leaf_start,
-    const uint32_t[::1] members,
-    const double[::1] masses,
-    const uint32_t[::1] rank,
-    const double[::1] q,
-    Stop stop,
-):
-    """For each row and q, the lowest rank at which the row's weights add up to q.
-
-    The first three arrays are rows by leaves, and the next three leaves by training rows, as in
-    CSR. Weights are summed by rank and by bucket of about sqrt(n) ranks, so nothing is sorted.
-    """
-    cdef int shift = int(sqrt(rank.shape[0])).bit_length()
-    cdef double[::1] bucket = np.zeros((rank.shape[0] >> shift) + 1)
-    cdef double[::1] weight = np.zeros(bucket.shape[0] << shift)
-    result = np.empty((row_start.shape[0] - 1, q.shape[0]), np.int64)
-    cdef int64_t[:, ::1] found = result
-    cdef Py_ssize_t row, i, k, start, end
-    cdef Watch watch = start_watch(stop)
-    cdef double mass, total, wanted
+def find_spans(TreeView tree, const int64_t[::1] leaf_size, Py_ssize_t least):
+    """Where each leaf's neighbourhood starts and ends, if the leaves' entries are laid out depth
+    first. That is the lowest node above it, or itself, with `least` entries; or else the root."""
+    cdef int64_t[::1] size, start, home
+    size, start, home = np.zeros((3, tree.n_nodes), np.int64)
+    result = np.empty((2, tree.n_leaves), np.int64)
+    cdef int64_t[:, ::1] spans = result
+    cdef Py_ssize_t node
+    cdef int64_t offset
+    cdef uint32_t child
+    cdef const Node* at
     with nogil:
-        for row in range(found.shape[0]):
-            for i in range(row_start[row], row_start[row + 1]):
-                start, end, mass = leaf_start[leaves[i]], leaf_start[leaves[i] + 1], 0
-                for k in range(start, end):
-                    mass += masses[k]
-                for k in range(start, end):
-                    weight[rank[members[k]]] += shares[i] * (masses[k] / mass)
-                    bucket[rank[members[k]] >> shift] += shares[i] * (masses[k] / mass)
-                spend(&watch, end - start)
-
-            total = 0
-            for i in range(bucket.shape[0]):
-                total += bucket[i]
-            for i in range(q.shape[0]):
-                # The highest target may have less weight than the allowance for rounding.
-                wanted = q[i] * total * (1 - ROUNDING) if q[i] < 1 else 2 * total
-                start = cover(&bucket[0], bucket.shape[0], &wanted) << shift
-                found[row, i] = start + cover(&weight[start], (<Py_ssize_t>1) << shift, &wanted)
-
-            memset(&bucket[0], 0, bucket.shape[0] * sizeof(double))
-            for i in range(row_start[row], row_start[row + 1]):
-                for k in range(leaf_start[leaves[i]], leaf_start[leaves[i] + 1]):
-                    weight[rank[members[k]]] = 0
-            spend(&watch, (q.shape[0] + 1) * bucket.shape[0])
+        for node in range(tree.n_nodes - 1, -1, -1):
+            at = tree.nodes + node
+            if at.child == node:
+                size[node] = leaf_size[at.rule.pair.first]
+                continue
+            for child in range(at.child, at.child + count_branches(at)):
+                size[node] += size[child]
+        for node in range(tree.n_nodes):
+            at = tree.nodes + node
+            if at.child == node:
+                spans[0, at.rule.pair.first] = start[home[node]]
+                spans[1, at.rule.pair.first] = start[home[node]] + size[home[node]]
+                continue
+            offset = start[node]
+            for child in range(at.child, at.child + count_branches(at)):
+                start[child], home[child] = offset, child if size[child] >= least else home[node]
+                offset += size[child]
     return result
+
+
+cdef struct Sample:
+    # The `n` entries of a neighbourhood that are read, at even steps, and their total mass.
+    int64_t start, n
+    double offset, step, mass
+
+
+cdef inline int64_t entry_of(const Sample* sample, int64_t i) noexcept nogil:
+    return sample.start + <int64_t>((i + sample.offset) * sample.step)
+
+
+@cython.final
+cdef class Neighbours:
+    """The training rows that some rows reach.
+
+    `reach` is rows by leaves, as CSR. A leaf's neighbourhood runs from `start` to `end` in
+    `members` and `masses`. Of a neighbourhood, at most `most` entries are read.
+    """
+
+    cdef const int64_t[::1] row_start, leaves, start, end
+    cdef const double[::1] shares, masses
+    cdef const uint32_t[::1] members
+    cdef int64_t most
+
+    def __cinit__(self, reach, start, end, members, masses, int64_t most):
+        self.row_start, self.leaves = reach.indptr.astype(np.int64), reach.indices.astype(np.int64)
+        self.shares, self.start, self.end = reach.data, start, end
+        self.members, self.masses, self.most = members, masses, most
+
+    cdef inline Sample sample(self, Py_ssize_t visit) noexcept nogil:
+        cdef int64_t k, start = self.start[self.leaves[visit]]
+        cdef int64_t size = self.end[self.leaves[visit]] - start
+        cdef uint64_t seed = start
+        cdef Sample sample = Sample(start, size, 0, 1, 0)
+        if size > self.most:
+            # The offset differs from tree to tree, and stays clear of 1 for rounding's sake.
+            sample.n, sample.step = self.most, <double>size / self.most
+            sample.offset = 0.999 * random_fraction(&seed)
+        for k in range(sample.n):
+            sample.mass += self.masses[entry_of(&sample, k)]
+        return sample
+
+    def find_levels(self, const uint32_t[::1] rank, const int64_t[:, ::1] bounds, Stop stop):
+        """For each row, the shares of its weights that lie at ranks under each of two bounds."""
+        result = np.empty((bounds.shape[0], 2))
+        cdef double[:, ::1] levels = result
+        cdef Py_ssize_t row, i, k
+        cdef int64_t entry, own
+        cdef Watch watch = start_watch(stop)
+        cdef Sample sample
+        cdef double weight, total, under_first, under_second
+        with nogil:
+            for row in range(bounds.shape[0]):
+                total = under_first = under_second = 0
+                for i in range(self.row_start[row], self.row_start[row + 1]):
+                    sample = self.sample(i)
+                    for k in range(sample.n):
+                        entry = entry_of(&sample, k)
+                        own = rank[self.members[entry]]
+                        weight = self.shares[i] * (self.masses[entry] / sample.mass)
+                        total += weight
+                        under_first += weight * (own < bounds[row, 0])
+                        under_second += weight * (own < bounds[row, 1])
+                    spend(&watch, sample.n)
+                levels[row, 0], levels[row, 1] = under_first / total, under_second / total
+        return result
+
+    def find_ranks(self, const uint32_t[::1] rank, const double[::1] q, Stop stop):
+        """For each row and q, the lowest rank at which the row's weights add up to q.
+
+        Weights are summed by rank and by bucket of about sqrt(n) ranks, so nothing is sorted.
+        """
+        cdef int shift = int(sqrt(rank.shape[0])).bit_length()
+        cdef Py_ssize_t width = (<Py_ssize_t>1) << shift
+        cdef double[::1] bucket = np.zeros((rank.shape[0] >> shift) + 1)
+        cdef double[::1] weight = np.zeros(bucket.shape[0] << shift)
+        cdef uint32_t[::1] touched = np.empty(rank.shape[0] + 1, np.uint32)
+        result = np.empty((self.row_start.shape[0] - 1, q.shape[0]), np.int64)
+        cdef int64_t[:, ::1] found = result
+        cdef Py_ssize_t row, i, k, first, n_touched
+        cdef int64_t entry
+        cdef uint32_t own
+        cdef Watch watch = start_watch(stop)
+        cdef Sample sample
+        cdef double part, total, wanted
+        with nogil:
+            for row in range(found.shape[0]):
+                n_touched = 0
+                for i in range(self.row_start[row], self.row_start[row + 1]):
+                    sample = self.sample(i)
+                    for k in range(sample.n):
+                        entry = entry_of(&sample, k)
+                        touched[n_touched] = own = rank[self.members[entry]]
+                        part = self.shares[i] * (self.masses[entry] / sample.mass)
+                        n_touched += (weight[own] == 0) & (part > 0)
+                        weight[own] += part
+                        bucket[own >> shift] += part
+                    spend(&watch, sample.n)
+
+                total = 0
+                for i in range(bucket.shape[0]):
+                    total += bucket[i]
+                for i in range(q.shape[0]):
+                    # The highest target may have less weight than the allowance for rounding.
+                    wanted = q[i] * total * (1 - ROUNDING) if q[i] < 1 else 2 * total
+                    first = cover(&bucket[0], bucket.shape[0], &wanted) << shift
+                    found[row, i] = first + cover(&weight[first], width, &wanted)
+
+                memset(&bucket[0], 0, bucket.shape[0] * sizeof(double))
+                for i in range(n_touched):
+                    weight[touched[i]] = 0
+                spend(&watch, (q.shape[0] + 1) * bucket.shape[0])
+        return result
 
 
 cdef inline Py_ssize_t cover(const double* weight, Py_ssize_t n, double* wanted) noexcept nogil:
