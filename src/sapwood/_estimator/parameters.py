@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar, dataclass_transform
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer_names
 
 from sapwood._data.criteria import CLASS_LOSSES, criterion_names
 from sapwood._fit.pruning import RULES
@@ -62,6 +63,10 @@ FLAG = Form("True, False", lambda value: isinstance(value, Integral | np.bool_) 
 SIZE = number("[0, inf)")
 LIST = Form("a list", lambda value: np.iterable(value) and not isinstance(value, str | Mapping))
 DICT = Form("a dict", lambda value: isinstance(value, Mapping))
+SCORER = Form(
+    "a scorer's name such as 'roc_auc'",
+    lambda value: isinstance(value, str) and value in get_scorer_names(),
+)
 SEED = Form("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 
 
@@ -290,10 +295,11 @@ class ForestParameters:
         "How many rows each tree draws, as a count or a share. With bootstrap=False they are "
         "drawn without replacement. With 'balanced' it can only lower the number.",
     )
-    oob_score: bool | Callable[..., float] = parameter(
+    oob_score: bool | str | Callable[..., float] = parameter(
         False,
-        [FLAG, Form("a function", callable)],
-        "Score each row with the trees that did not draw it, by `score` or by `metric(y, pred)`.",
+        [FLAG, Form("a function", callable), SCORER],
+        "Score each row with the trees that did not draw it: by `score`, by a scorer, or by "
+        "`metric(y, pred)`. A metric that calls `pred` y_score or y_proba gets probabilities.",
     )
     ccp_alpha: float | str = parameter(
         0.0,

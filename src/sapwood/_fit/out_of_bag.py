@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.metrics import r2_score
 
 from sapwood._data.rows import Rows
 from sapwood._data.sampling import Bags
@@ -18,6 +15,7 @@ from sapwood._model.prediction import Predictor
 from sapwood._util.arrays import Floats
 from sapwood._util.threads import count_threads, map_threads
 
+from .oob_metrics import Metric, measure
 from .pruning import Pruning, choose_alpha_oob
 
 
@@ -33,25 +31,20 @@ def prune_out_of_bag(
 
 
 def score_out_of_bag(
-    model: Model, rows: Rows, bags: Bags, metric: Callable[..., float] | bool, n_jobs: int | None
+    model: Model, rows: Rows, bags: Bags, metric: Metric, n_jobs: int | None
 ) -> dict[str, Any]:
     """The fitted attributes. Rows that no tree left out, or without weight, are not scored."""
     target = model.target
     values = Predictor(model).mean_out_of_bag(rows.matrix, bags.draw, n_jobs)
     scored = ~np.isnan(values[:, 0]) & (rows.weight > 0)
     if target.classes:
-        truth, usual = name_classes(target, rows.y[scored].T), _share_all_right
+        truth = name_classes(target, rows.y[scored].T)
         fitted = {"oob_decision_function_": _stack_outputs(target, values)}
     else:
-        truth, usual = decide(target, rows.y[scored]), r2_score
+        truth = decide(target, rows.y[scored])
         fitted = {"oob_prediction_": decide(target, values)}
-    measure = metric if callable(metric) else usual
-    score = float(measure(truth, decide(target, values[scored]))) if scored.any() else np.nan
+    score = measure(metric, target, truth, values[scored]) if scored.any() else np.nan
     return fitted | {"oob_score_": score}
-
-
-def _share_all_right(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
-    return float((truth == predicted).reshape(len(truth), -1).all(axis=1).mean())
 
 
 def _stack_outputs(target: Target, values: Floats) -> Floats:
