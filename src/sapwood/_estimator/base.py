@@ -38,6 +38,7 @@ from sapwood._util.threads import count_threads
 from . import saving
 from .attributes import is_saved
 from .parameters import ClassParameters, GrowthParameters, with_parameters
+from .snapshot import on_snapshots
 
 Value = TypeVar("Value")
 
@@ -52,11 +53,17 @@ def _assignable(read: Callable[[Any], Any]) -> Any:
     )
 
 
+@on_snapshots
 @with_parameters
 class Estimator(MultiOutputMixin, GrowthParameters):
     """One or more trees. `fit` sets every fitted attribute in one last step, or none."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.partition(".")[0] == "sapwood":  # A user's method may well call `fit`.
+            on_snapshots(cls)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -84,18 +91,16 @@ class Estimator(MultiOutputMixin, GrowthParameters):
         """Replace an earlier fit."""
         kept = {
             name: value
-            for name, value in vars(self).items()
+            for name, value in vars(self).copy().items()
             if not (is_saved(name) or name in ("n_features_in_", "feature_names_in_"))
         }
         self.__dict__ = kept | attributes | {"_model": model, "_cache": {}}
 
     def _cached(self, make: Callable[[Model], Value]) -> Value:
         """`make(model)`, which is called once for each fit."""
-        self._fitted  # noqa: B018
-        state = self.__dict__  # A fit on another thread replaces this dict, and never alters it.
-        cache = state.setdefault("_cache", {})
+        model, cache = self._fitted, self.__dict__.setdefault("_cache", {})
         if make not in cache:
-            cache[make] = make(state["_model"])
+            cache[make] = make(model)
         return cache[make]  # type: ignore[no-any-return]
 
     @property

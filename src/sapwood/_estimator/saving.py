@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import warnings
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.base import is_classifier
 from sapwood._model.format.container import read_file, require, seal, unseal
 from sapwood._model.format.models import read_model, write_model
 from sapwood._model.format.values import Reader, UnstorableError, Writer
+from sapwood._util.warn import warn
 
 from .attributes import is_saved, read_attributes, write_attributes
 from .parameters import check_parameters
@@ -47,7 +47,6 @@ def dumps(estimator: Any) -> bytes:
             "as labels, or store the model with pickle."
         ) from None
     parameters = {}
-    # In Python 3.11 a comprehension would add a frame between the warning and the user's line.
     for name, default in _defaults(cls).items():
         parameters[name] = _plain_or_default(name, getattr(estimator, name, default), default)
     check_parameters(cls(**parameters))
@@ -73,10 +72,9 @@ def _plain_or_default(name: str, value: Any, default: Any) -> Any:
     try:
         Writer().encode(value)
     except UnstorableError as error:
-        warnings.warn(
+        warn(
             f"A model file cannot hold {error}, so {name} is saved as {default!r}. Predictions "
-            "are the same. pickle keeps such parameters.",
-            stacklevel=4,
+            "are the same. pickle keeps such parameters."
         )
         return default
     return value

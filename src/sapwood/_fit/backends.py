@@ -9,7 +9,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from joblib import Parallel, ParallelBackendBase, delayed
+from joblib import Parallel, ParallelBackendBase, delayed, effective_n_jobs
 from joblib.parallel import ThreadingBackend, get_active_backend
 
 from sapwood._core.util.stop import Stop
@@ -54,7 +54,8 @@ def grow_forest(
         batches = _on_cluster(grow, seeds, backend)
     else:
         work = len(seeds) * builder.table.n_rows * max(builder.settings["max_features"], 8)
-        batches = _on_this_machine(grow, seeds, backend, count_threads(n_jobs), work)
+        n_workers = count_threads(n_jobs) if _shares_memory(backend) else effective_n_jobs(n_jobs)
+        batches = _on_this_machine(grow, seeds, backend, n_workers, work)
     trees: list[Tree] = []
     with closing(batches), progress(verbose, "Growing", len(seeds), "trees") as advance:
         for batch in batches:
@@ -65,6 +66,10 @@ def grow_forest(
 
 def _grow_drawn(builder: TreeBuilder, bagging: Bagging, seeds: list[int], stop: Stop) -> list[Tree]:
     return builder.grow_drawn(bagging, seeds, stop)
+
+
+def _shares_memory(backend: Any) -> bool:
+    return getattr(backend, "supports_sharedmem", False)
 
 
 def _split(seeds: list[int], n_batches: int) -> list[list[int]]:
@@ -99,7 +104,7 @@ class _PromptThreads(ParallelBackendBase):
 
 
 def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, work: int) -> Batches:
-    on_threads = n_jobs == 1 or getattr(backend, "supports_sharedmem", False)
+    on_threads = n_jobs == 1 or _shares_memory(backend)
     # A process is sent the table with each batch, so it gets only one.
     batches = _split(seeds, max(work // WORK_PER_BATCH, n_jobs) if on_threads else n_jobs)
     if n_jobs == 1 or (on_threads and work < WORK_PER_BATCH):

@@ -23,14 +23,18 @@ def is_cluster(backend: Any) -> bool:
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """What `n_jobs` stands for on this machine, under joblib's active configuration."""
-    from joblib import cpu_count, effective_n_jobs  # Predicting a few rows does without joblib.
-    from joblib.parallel import get_active_backend
+    """What `n_jobs` stands for on this machine, under joblib's active configuration.
+
+    The back end is not asked. It would count a cluster's workers or, inside a process of a pool,
+    which may start no more processes, answer 1.
+    """
+    from joblib import cpu_count  # Predicting a few rows does without joblib.
+    from joblib.parallel import SequentialBackend, get_active_backend
 
     backend, configured = get_active_backend()
-    if not is_cluster(backend):
-        return max(int(effective_n_jobs(n_jobs)), 1)
-    wanted: int = n_jobs or configured or 1  # joblib would ask for the size of the cluster.
+    if isinstance(backend, SequentialBackend):
+        return 1
+    wanted = int(n_jobs or configured or 1)
     return wanted if wanted > 0 else max(int(cpu_count()) + 1 + wanted, 1)
 
 

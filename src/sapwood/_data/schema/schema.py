@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._util.arrays import issparse
+from sapwood._util.warn import warn
 
 from .cells import read_cell
 from .column import QUANTITIES, Column
@@ -29,8 +29,6 @@ Matrix: TypeAlias = Any
 
 #: Encoded columns: where they go in the matrix, and their values.
 _Part = tuple[list[int], NDArray[Any]]
-#: From `encode` up to the line that called an estimator's `predict`.
-STACK_DEPTH = 5
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -176,7 +174,7 @@ class Schema:
             matrix = self._encode_row(frame, row, sources, unseen)
         for j, message in unseen.items():
             if message and is_tested(j):
-                warnings.warn(message, UnseenCategoryWarning, stacklevel=STACK_DEPTH)
+                warn(message, UnseenCategoryWarning)
         return matrix
 
     def _encode_columns(
