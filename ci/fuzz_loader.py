@@ -179,7 +179,7 @@ def exercise(model: object, X: pd.DataFrame, y: np.ndarray) -> None:
     }
     # A forest may truly have drawn billions of rows, and repeating its draws then costs as much.
     bags = getattr(model, "_bags", None)
-    if bags and max(bags.sampling.n_rows, bags.sampling.n_draws) <= MOST_DRAWS:
+    if bags and bags.sampling.n_draws <= MOST_DRAWS:
         assert len(model.estimators_samples_) == len(model.estimators_)
         with_rows["oob_permutation_importance"] = [X, y]
     for name, arguments in with_rows.items():

@@ -48,6 +48,8 @@ __all__ = [
     "TunedForestRegressor",
 ]
 
+MOST_DRAWS_PER_ROW = 100
+
 
 @with_parameters
 class BaseForest(ForestParameters, Estimator):
@@ -96,6 +98,10 @@ class BaseForest(ForestParameters, Estimator):
 
         training = replace(training, rows=bagging.weigh(rows))
         builder = self._tree_builder(training, shuffle=True, random_cuts=self._splitter == "random")
+        if builder.monotone is not None and not all(tree.node_stats.size for tree in kept):
+            raise ValueError(
+                "monotonic_cst cannot hold, as warm_start keeps trees that were grown without it."
+            )
         seeds = bagging.sampling.in_turns(seeds)[len(kept) :]
         trees = grow_forest(builder, seeds, bagging, self.n_jobs, bool(self.verbose))
         fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": builder.settings["max_features"]}
@@ -224,9 +230,15 @@ class BaseForest(ForestParameters, Estimator):
     @property
     def estimators_samples_(self) -> list[NDArray[np.intp]]:
         """The rows that each tree drew, in ascending order and with repeats."""
-        bags = self._known_bags
-        rows = np.arange(bags.sampling.n_rows)
-        return [np.repeat(rows, bags.draw(i)) for i in range(len(bags.seeds))]
+        bags, trees = self._known_bags, self._fitted.trees
+        # A count in a file costs its maker nothing, so the trees must bear it out.
+        n_rows = max(bags.sampling.n_listed, trees[0].leaf_rows.sum(dtype=float))
+        if bags.sampling.n_draws > MOST_DRAWS_PER_ROW * max(n_rows, 1000):
+            raise AttributeError(
+                f"The rows that each tree drew are not listed, as {bags.sampling.n_draws} draws "
+                f"are out of all proportion to the {n_rows:.0f} rows of the forest."
+            )
+        return [bags.sampling.list_drawn(seed) for seed in bags.seeds]
 
     def __len__(self) -> int:
         return len(self._fitted.trees)
@@ -269,7 +281,10 @@ class ForestRegressor(QuantileParameters, Regressor, BaseForest):
         """
         matrix, store = self._encode(X), vars(self).get("_quantile_store")
         if store is None:
-            raise ValueError("predict_quantiles needs a forest fitted with quantiles=True.")
+            raise ValueError(
+                "predict_quantiles needs a forest fitted with quantiles=True, whose estimators_ "
+                "were not replaced since."
+            )
         n_threads = count_threads(self.n_jobs)
         return quantiles.predict_quantiles(self._fitted, store, matrix, q, n_threads)
 

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood._core.data.sampling import draw_by_odds, draw_fractions, draw_rows
+from sapwood._core.data.sampling import draw_by_odds, draw_fractions, draw_rows, list_rows
 from sapwood._util.arrays import Floats
 
 Counts = NDArray[np.uint32]
@@ -49,6 +49,11 @@ class Sampling:
     @cached_property
     def n_units(self) -> int:
         return int(self.group.max()) + 1 if self.group.size else self.n_rows
+
+    @property
+    def n_listed(self) -> int:
+        """The rows for which something is stored: all, or none."""
+        return self.group.size or self.stratum.size or self.odds.size
 
     @property
     def has_weight(self) -> NDArray[np.bool_]:
@@ -97,6 +102,12 @@ class Sampling:
         else:
             counts = draw_rows(seed, *self._strata, self.n_draws, self.replace, self.n_units)
         return np.append(counts, np.uint32(0))[self.group] if self.group.size else counts
+
+    def list_drawn(self, seed: int) -> NDArray[np.intp]:
+        """The rows that `draw` counts, in ascending order. Memory follows the answer."""
+        if self.n_listed or self.n_rows < 16 * self.n_draws:
+            return np.repeat(np.arange(self.n_rows), self.draw(seed))
+        return np.sort(list_rows(seed, self.n_rows, self.n_draws, self.replace))
 
     def _draw_by_odds(self, seed: int) -> Counts:
         counts = np.zeros(self.n_units, np.uint32)

@@ -35,6 +35,22 @@ def draw_rows(
     return drawn
 
 
+def list_rows(uint64_t seed, uint32_t n_rows, Py_ssize_t n_draws, bint replace):
+    """The draws of `draw_rows` from one stratum of all rows, at no cost for the rows not drawn."""
+    drawn = np.empty(n_draws, np.intp)
+    cdef Py_ssize_t[::1] rows = drawn
+    cdef Py_ssize_t i, pick
+    cdef dict moved = {}  # the shuffled pool, where it differs from 0, 1, 2...
+    seed = ~seed
+    for i in range(n_draws):
+        if replace:
+            rows[i] = random_below(&seed, n_rows)
+        else:
+            pick = i + <Py_ssize_t>random_below(&seed, <uint32_t>(n_rows - i))
+            rows[i], moved[pick] = moved.get(pick, pick), moved.get(i, i)
+    return drawn
+
+
 def draw_by_odds(uint64_t seed, const double[::1] odds, Py_ssize_t n_fresh, Py_ssize_t n_draws):
     """How often each item is drawn: `n_fresh` times by its odds, and then as a repeat of one of
     those draws. All odds are above 0.
