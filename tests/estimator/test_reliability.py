@@ -115,7 +115,7 @@ def test_a_fit_that_fails_late_leaves_the_last_one(step, threshold, monkeypatch)
     monkeypatch.setattr("sapwood._fit.backends.WORK_WORTH_JOBLIB", threshold)
     monkeypatch.setattr(f"sapwood.{step}", fail)
     with pytest.raises(MemoryError):
-        forest.set_params(n_estimators=9).fit(X, -y)
+        forest.set_params(n_estimators=9).fit(X, y)
     assert_array_equal(forest.predict(X), wanted)
     assert (forest.oob_score_, len(forest.estimators_samples_)) == (score, 5)
 
