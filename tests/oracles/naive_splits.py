@@ -157,7 +157,9 @@ class Oracle:
         root = self.rows
         if hasattr(self.estimator, "estimators_samples_"):
             draws = np.bincount(self.estimator.estimators_samples_[tree], minlength=len(root.y))
-            root = replace(root, weight=root.weight * draws)
+            # Unequal weights are spent on the draws, if there are any.
+            is_spent = self.estimator.bootstrap and np.ptp(root.weight[root.weight > 0]) > 0
+            root = replace(root, weight=draws * (1.0 if is_spent else root.weight))
         self.root_weight = root.weight.sum()
         nodes = expand(self.model.trees[tree], self.model.target)
         waiting = [(0, root.scaled(root.weight > 0))]
