@@ -77,6 +77,17 @@ def test_a_neighbourhood_is_the_lowest_node_with_enough_rows(options, least):
     np.testing.assert_array_equal(found, naive_quantiles(weights, y))
 
 
+def test_a_compact_store_is_the_same_where_it_reads_every_entry():
+    X, y = np.random.default_rng(0).random((300, 2)), np.random.default_rng(1).random(300)
+    forest = sw.RandomForestRegressor(7, max_depth=3, random_state=0).fit(X, y)
+    index = index_of(forest, X, y)
+    whole, compact = (
+        predict_quantiles(forest._fitted, store, X, Q, 1)
+        for store in (index.store(9), index.compact_store(9))
+    )
+    np.testing.assert_array_equal(compact, whole)
+
+
 def test_rounding_does_not_push_a_quantile_to_the_next_target():
     X, y = np.zeros((10, 1)), np.arange(1.0, 11)
     forest = sw.RandomForestRegressor(3, bootstrap=False).fit(X, y)
@@ -89,7 +100,7 @@ def test_large_leaves_are_read_in_part_and_still_give_their_quantiles():
     X = rng.integers(0, 3, (9000, 1)) * 1.0
     y = X[:, 0] + rng.random(9000)
     forest = sw.RandomForestRegressor(quantiles=True, random_state=0).fit(X, y)
-    assert forest._quantile_store["most"] < 100
+    assert len(forest._quantile_store["members"]) < 100 * 3 * 100
     found = forest.predict_quantiles([[0], [1], [2]], [0.05, 0.5, 0.95])
     np.testing.assert_allclose(found, np.add.outer([0, 1, 2], [0.05, 0.5, 0.95]), atol=0.025)
 

@@ -6,7 +6,7 @@ may end before the last tree. An *entry* is a training row in a leaf.
 
     targets     (outputs, rows)  the targets of each output, in ascending order
     ranks       (outputs, rows)  where each row's target stands in `targets`
-    members     (entries,)       row numbers, with the leaves in depth-first order
+    members     (entries,)       row numbers
     masses      (entries,)       times drawn, times its weight, times the row's share in the leaf
     spans       (2, leaves)      the entries at which each leaf's neighbourhood starts and ends
     most        ()               how many entries of a neighbourhood are read, at even steps
@@ -19,13 +19,14 @@ own neighbourhood, and is read whole and at q itself.
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
+from sapwood._core.data.sampling import draw_fractions
 from sapwood._core.explain.quantiles import Neighbours, Visits, find_spans
 from sapwood._core.model.cells import MatrixView
 from sapwood._core.model.view import TreeView
@@ -74,6 +75,38 @@ class Index(NamedTuple):
             offset += sizes.sum()
         levels = np.tile([0.0, 1.0], (target.n_outputs, 1))
         return self.entries | {"spans": np.hstack(spans), "levels": levels}
+
+    def compact_store(self, least: int) -> Store:
+        """`store`, with only the entries that are read, where that is less. Large neighbourhoods
+        then take little room, and are read from the cache."""
+        store = self.store(least)
+        ends = np.cumsum([(len(sizes), sizes.sum()) for sizes in self.leaf_sizes], axis=0).tolist()
+        kept, offset = [], 0
+        for (first_leaf, first), (last_leaf, last) in pairwise([(0, 0), *ends]):
+            spans = store["spans"][:, first_leaf:last_leaf]
+            entries, spans[:] = _sample_spans(
+                spans - first, last - first, int(store["most"]), first
+            )
+            spans += offset
+            kept.append(slice(first, last) if entries is None else entries + first)
+            offset += last - first if entries is None else len(entries)
+        for name in "members", "masses":
+            store[name] = np.concatenate([store[name][part] for part in kept])
+        return store
+
+
+def _sample_spans(spans: Ints, n_entries: int, most: int, seed: int) -> tuple[Ints | None, Ints]:
+    """An even sample of each of a tree's neighbourhoods, one after another, and the spans in it.
+    If that would be no shorter than the tree's entries: None, and the spans as they are."""
+    distinct, which = np.unique(spans[0] * (n_entries + 1) + spans[1], return_inverse=True)
+    start, end = np.divmod(distinct, n_entries + 1)
+    count = np.minimum(end - start, most)
+    if count.sum() >= n_entries:
+        return None, spans
+    owner, first = np.repeat(np.arange(len(count)), count), np.cumsum(count) - count
+    place = np.arange(len(owner)) - first[owner] + 0.999 * draw_fractions(seed, len(count))[owner]
+    entries = start[owner] + (place * ((end - start) / count)[owner]).astype(np.int64)
+    return entries, np.array([first, first + count])[:, which]
 
 
 def index_targets(

@@ -81,13 +81,13 @@ def fit_quantiles(
     index = index_targets(judged, grown_on, judged_bags.draw, n_threads)
     held = _hold_out(judged, rows, judged_bags, n_threads)
     least = _choose_size(index, held.take(slice(ROWS_TO_CHOOSE)), n_threads)
-    store = index.store(least)
+    store = index.compact_store(least)
     levels = _calibrate(store, held, n_threads) if len(held.y) else store["levels"]
     if stand_ins:
         del index, store
         # The levels hold for neighbours that differ from tree to tree as those of the stand-ins do.
         alike = Bags(judged_bags.sampling, bags.seeds)
-        store = index_targets(model, grown_on, alike.draw, n_threads).store(least)
+        store = index_targets(model, grown_on, alike.draw, n_threads).compact_store(least)
     return store | {"levels": levels}
 
 
