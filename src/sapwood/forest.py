@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -25,13 +24,10 @@ from ._estimator.parameters import (
 from ._estimator.saving import storable
 from ._estimator.tree_arrays import TreeArrays
 from ._explain import importance, quantiles
-from ._fit.backends import grow_forest
 from ._fit.bagging import plan_bagging
+from ._fit.forest import add_trees, finish_forest
 from ._fit.inputs import read_rows, read_training
-from ._fit.out_of_bag import prune_out_of_bag, score_out_of_bag
-from ._fit.quantiles import fit_quantiles, grow_stand_ins
-from ._fit.warm_start import resume_bagging
-from ._model.digest import digest_rows
+from ._fit.warm_start import check_kept_trees, resume_bagging
 from ._model.model import Model
 from ._model.recode import join_schemas, recode
 from ._util.arrays import Floats
@@ -48,6 +44,7 @@ __all__ = [
     "TunedForestRegressor",
 ]
 
+#: `estimators_samples_` believes no larger count.
 MOST_DRAWS_PER_ROW = 100
 
 
@@ -78,73 +75,25 @@ class BaseForest(ForestParameters, Estimator):
         """
         check_parameters(self)
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
-        self._check_kept_trees(earlier)
+        check_kept_trees(self, earlier, vars(self).get("ccp_alpha_"))
         seed, *seeds = self._draw_seeds(1 + self.n_estimators)
         training = read_training(
             self, X, y, sample_weight, (X_val, y_val), seed, earlier, groups, time
         )
+        make_builder = partial(
+            self._tree_builder, shuffle=True, random_cuts=self._splitter == "random"
+        )
         earlier = recode(earlier, training.schema) if earlier else None
-        kept, rows = earlier.trees if earlier else (), training.rows
-
-        bagging = plan_bagging(self, rows, training.target, sample_weight)
-        bags: Bags | None = Bags(bagging.sampling, (), digest=0)
+        bagging = plan_bagging(self, training.rows, training.target, sample_weight)
+        bags: Bags | None = Bags(bagging.sampling, (), digest=0)  # A digest needs the trees.
         if earlier:
-            bagging, bags = resume_bagging(self, earlier, vars(self).get("_bags"), bagging, rows)
-        if (self.oob_score or self.ccp_alpha == "oob") and bagging.sampling.takes_all:
-            raise ValueError(
-                "Out of bag estimation needs rows that a tree leaves out. Set bootstrap=True, or "
-                "max_samples under the number of rows."
-            )
-
-        training = replace(training, rows=bagging.weigh(rows))
-        builder = self._tree_builder(training, shuffle=True, random_cuts=self._splitter == "random")
-        if builder.monotone is not None and not all(tree.node_stats.size for tree in kept):
-            raise ValueError(
-                "monotonic_cst cannot hold, as warm_start keeps trees that were grown without it."
-            )
-        seeds = bagging.sampling.in_turns(seeds)[len(kept) :]
-        trees = grow_forest(builder, seeds, bagging, self.n_jobs, bool(self.verbose))
-        fitted = {"ccp_alpha_": self.ccp_alpha, "max_features_": builder.settings["max_features"]}
-        stand_ins, wants_quantiles = None, getattr(self, "quantiles", False)
-        if bags and wants_quantiles and bagging.sampling.takes_all:
-            stand_ins = grow_stand_ins(builder, training, self.n_estimators, seed, self.n_jobs)
-        del builder
-        model = Model(training.schema, training.target, (*kept, *trees), self.missing)
-
-        if bags:
-            bags = replace(bags, seeds=(*bags.seeds, *seeds))
-            if self.ccp_alpha == "oob":
-                model, fitted["ccp_alpha_"] = prune_out_of_bag(
-                    model, rows, bags, self._ccp_metric, self.n_jobs
-                )
-            if self.oob_score:
-                fitted |= score_out_of_bag(model, rows, bags, self.oob_score, self.n_jobs)
-            if wants_quantiles:
-                fitted["_quantile_store"] = fit_quantiles(
-                    model, rows, bagging, bags, count_threads(self.n_jobs), stand_ins=stand_ins
-                )
-            if bags.digest is not None:
-                bags = replace(bags, digest=digest_rows(model, rows, bags.sampling.has_weight))
-        self._set_fit(model, _bags=bags, **fitted)
-        return self
-
-    def _check_kept_trees(self, earlier: Model | None) -> None:
+            bags = vars(self).get("_bags")
+            bagging, bags = resume_bagging(self, earlier, bags, bagging, training.rows)
         kept = earlier.trees if earlier else ()
-        if self.n_estimators < len(kept):
-            raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to the {len(kept)} "
-                "trees that warm_start keeps."
-            )
-        if self.n_estimators == len(kept):
-            warnings.warn(
-                "Warm-start fitting without increasing n_estimators grows no trees.", stacklevel=3
-            )
-        if kept and self.ccp_alpha == "oob" and vars(self).get("ccp_alpha_"):
-            raise ValueError(
-                "warm_start cannot go on with ccp_alpha='oob', as the trees that it keeps are "
-                "pruned already. Fit afresh, or grow with ccp_alpha=0 and ask for 'oob' in the "
-                "last fit."
-            )
+        grown = add_trees(self, make_builder, training, bagging, kept, bags, seed, seeds)
+        model, fitted = finish_forest(self, grown, training.rows, bagging, self._ccp_metric)
+        self._set_fit(model, **fitted)
+        return self
 
     @property
     def _known_bags(self) -> Bags:

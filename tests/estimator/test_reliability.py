@@ -104,7 +104,7 @@ for n_jobs, spare in [(1, 1), (1, 4), (1, 10), (1, 20), (1, 40), (2, 10)]:
 
 
 @pytest.mark.parametrize("threshold", [0, 10**18], ids=["joblib", "direct"])
-@pytest.mark.parametrize("step", ["_fit.growth.TreeBuilder.grow", "forest.score_out_of_bag"])
+@pytest.mark.parametrize("step", ["_fit.growth.TreeBuilder.grow", "_fit.forest.score_out_of_bag"])
 def test_a_fit_that_fails_late_leaves_the_last_one(step, threshold, monkeypatch):
     def fail(*arguments):
         raise MemoryError

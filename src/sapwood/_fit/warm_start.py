@@ -8,8 +8,25 @@ from sapwood._data.rows import Rows
 from sapwood._data.sampling import Bags
 from sapwood._explain.training_rows import are_training_rows
 from sapwood._model.model import Model
+from sapwood._util.warn import warn
 
 from .bagging import Bagging, plan_sampling
+
+
+def check_kept_trees(forest: Any, earlier: Model | None, earlier_alpha: float | None) -> None:
+    n_kept = len(earlier.trees) if earlier else 0
+    if forest.n_estimators < n_kept:
+        raise ValueError(
+            f"n_estimators={forest.n_estimators} must be larger or equal to the {n_kept} trees "
+            "that warm_start keeps."
+        )
+    if n_kept and forest.ccp_alpha == "oob" and earlier_alpha:
+        raise ValueError(
+            "warm_start cannot go on with ccp_alpha='oob', as the trees that it keeps are pruned "
+            "already. Fit afresh, or grow with ccp_alpha=0 and ask for 'oob' in the last fit."
+        )
+    if forest.n_estimators == n_kept:
+        warn("Warm-start fitting without increasing n_estimators grows no trees.")
 
 
 def resume_bagging(
