@@ -8,7 +8,16 @@ if TYPE_CHECKING:
 
     from ._data.schema import UnseenCategoryWarning
     from .comparison import Comparison, SplitScores, compare, split_scores
-    from .export import export_graphviz, export_rules, export_svg, export_text, plot_tree
+    from .export import (
+        export_graphviz,
+        export_onnx,
+        export_rules,
+        export_sql,
+        export_svg,
+        export_table,
+        export_text,
+        plot_tree,
+    )
     from .forest import (
         ExtraTreesClassifier,
         ExtraTreesRegressor,
@@ -44,8 +53,11 @@ __all__ = [
     "UnseenCategoryWarning",
     "compare",
     "export_graphviz",
+    "export_onnx",
     "export_rules",
+    "export_sql",
     "export_svg",
+    "export_table",
     "export_text",
     "load",
     "plot_tree",

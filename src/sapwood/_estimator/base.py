@@ -34,6 +34,7 @@ from sapwood._model.prediction import Predictor
 from sapwood._util.arrays import Floats
 from sapwood._util.files import write_atomically
 from sapwood._util.threads import count_threads
+from sapwood.export.onnx import Skl2onnxHooks
 
 from . import saving
 from .attributes import is_saved
@@ -55,7 +56,7 @@ def _assignable(read: Callable[[Any], Any]) -> Any:
 
 @on_snapshots
 @with_parameters
-class Estimator(MultiOutputMixin, GrowthParameters):
+class Estimator(MultiOutputMixin, Skl2onnxHooks, GrowthParameters):
     """One or more trees. `fit` sets every fitted attribute in one last step, or none."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}

@@ -54,6 +54,13 @@ class NodeTable:
         return nodes.missing_branch if self.model.missing == "learn" else np.full(len(nodes), -1)
 
     @cached_property
+    def first_alike(self) -> Ints:
+        """For each node, the first that has the same `branches`. Tests of categories recur."""
+        first: dict[tuple[int, int], int] = {}
+        tests = enumerate(zip(self.nodes.test.tolist(), self.nodes.rule.tolist(), strict=True))
+        return np.array([first.setdefault(test, node) for node, test in tests])
+
+    @cached_property
     def share(self) -> Floats:
         """Each node's share of its parent's weight, and so of a missing value that is shared."""
         weight = self.nodes.weight
