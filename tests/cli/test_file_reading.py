@@ -84,7 +84,7 @@ def read(tmp_path):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         arguments = ["splits", str(path), "--target", "label", *options]
         table = read_training(build_parser().parse_args(arguments))
-        return table.X.with_columns(table.y)
+        return table.X.cast({pl.Int8: int, pl.Int16: int, pl.Int32: int}).with_columns(table.y)
 
     return read
 

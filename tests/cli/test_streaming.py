@@ -15,7 +15,15 @@ from polars.testing import assert_frame_equal
 
 import sapwood as sw
 from sapwood.cli._arguments import build_parser
-from sapwood.cli.reading import _body, _delimited, _parquet, _plain
+from sapwood.cli.reading import (
+    _body,
+    _delimited,
+    _gathering,
+    _inference,
+    _parquet,
+    _plain,
+    training,
+)
 from sapwood.cli.reading.training import read_training
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits and signals")
@@ -118,7 +126,7 @@ def test_the_quick_reading_of_blocks_equals_the_grammar_on_the_whole(run, cut, m
             table = read_training(options)
         except ValueError as error:
             return str(error)
-        return table.X.schema, table.X.rows(), table.reading
+        return table.X.dtypes[0].is_float(), table.X.rows(), table.reading
 
     for odd in ODD:
         cells = np.sort(random.choice(usual, 24)).tolist()
@@ -188,3 +196,24 @@ def test_a_command_that_dies_leaves_no_draft(train, number, to_child, status):
         said = parent.communicate(timeout=20)[1]
     assert parent.returncode == status and (b"Out of memory" in said) == to_child
     assert set(Path().iterdir()) == before
+
+
+def test_the_floats_of_a_large_file_are_held_once(run, cut, monkeypatch):
+    rows = [f"{i}.5,{i / 8},{'' if i % 7 else '0.25'}" for i in range(90)]
+    Path("t.csv").write_text("\n".join(["a,y,b", *rows]))
+    options = build_parser().parse_args(["splits", "t.csv", "--target=y"])
+    expected = read_training(options).X.to_numpy()
+    cut(200)
+    monkeypatch.setattr(_gathering, "LARGE_ROWS", 50)
+    np.testing.assert_array_equal(read_training(options).X.to_numpy(allow_copy=False), expected)
+
+
+def test_long_columns_of_text_get_the_kinds_of_short_ones(run, monkeypatch):
+    rows = [f"k{i},t{i % 1000},{i % 7}.5,{i % 2}" for i in range(4000)]
+    Path("t.csv").write_text("\n".join(["key,town,x,y", *rows]))
+    said = run("splits t.csv --target y").err
+    assert "identifiers: key" in said and "category (1): town" in said
+    for module in _inference, training:
+        monkeypatch.setattr(module, "SURVEY_ROWS", 100)
+    monkeypatch.setattr(_inference, "SAMPLE_CELLS", 50)
+    assert run("splits t.csv --target y").err == said

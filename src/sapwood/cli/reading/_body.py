@@ -36,7 +36,7 @@ def keep_data(
         if held.cells.height > TAIL_ROWS:
             ready, held = _part(held, held.cells.height - TAIL_ROWS)
             for column in ready.cells[:, :LABEL_COLUMNS]:
-                if (found := column.str.contains(_TOTAL)).any():
+                if _may_hold_words(column) and (found := column.str.contains(_TOTAL)).any():
                     labels.update(stripped(column.filter(found).unique()))
             n_rows, first = n_rows + ready.cells.height, first or ready.row_numbers[0]
             n_short += len(ready.short_rows)
@@ -57,6 +57,11 @@ def keep_data(
                 f"{first_short or held.short_rows[0]}. Those at the end count as missing values."
             )
     yield held
+
+
+def _may_hold_words(text: pl.Series) -> bool:
+    """False if each cell begins with a sign or a digit, which sort from "+" to before ":"."""
+    return not (str(text.min()) >= "+" and str(text.max()) < ":")
 
 
 def _part(sheet: Sheet, n_rows: int) -> tuple[Sheet, Sheet]:
@@ -80,6 +85,9 @@ def _join(above: Sheet, below: Sheet) -> Sheet:
 
 def _without_blanks(sheet: Sheet) -> Sheet:
     """Nearly every row shows by its first cell that it is not blank."""
+    first = sheet.cells[:, 0]
+    if not (first.has_nulls() or _may_hold_words(first)):
+        return sheet
     rows = pl.int_range(sheet.cells.height, eager=True)
     for column in sheet.cells:
         cells = column if len(rows) == len(column) else column.gather(rows)

@@ -27,7 +27,7 @@ from ._source import Source
 #: A space stands for any run of spaces and tabs.
 SEPARATORS, WHITESPACE = "\t;,|", " "
 #: In characters. A wide table has longer blocks, as each column of each block costs a few calls.
-BLOCK_SIZE, BLOCK_SIZE_PER_COLUMN, MAX_BLOCK_SIZE = 2**22, 2**14, 2**24
+BLOCK_SIZE, BLOCK_SIZE_PER_COLUMN, MAX_BLOCK_SIZE = 2**21, 2**14, 2**24
 SAMPLE_SIZE = 2**20
 #: A longer cell is taken for a quotation mark that does not close.
 MAX_CELL_SIZE = 2**24
@@ -46,7 +46,7 @@ def read_delimited(
         refuse_other_formats(source.name, source.suffix, start)
         with source.decode(stream) as file:
             text = file.read(SAMPLE_SIZE) + "".join(islice(file, 3))
-            if "\0" in text[:100]:
+            if 4 * text.count("\0", 0, 100) > len(text[:100]):  # as in UTF-16
                 raise ValueError(source.wrong_encoding("Line 1"))
             separator = separator or _choose_separator(text, expected)
             top = _sample(text, separator)
@@ -81,8 +81,10 @@ class _Blocks:
         size = min(max(BLOCK_SIZE, BLOCK_SIZE_PER_COLUMN * self.width), MAX_BLOCK_SIZE)
         first = self.header.number + 1
         while block := self.text.read_block(size):
-            block += self._close_quotes(block)
-            if (cells := self._read_regular(block)) is not None:
+            cells = self._read_regular(block)
+            if cells is None and (rest := self._close_quotes(block)):
+                cells = self._read_regular(block := block + rest)
+            if cells is not None:
                 sheets: Iterable[Sheet] = [Sheet.of(cells, self.header.traits, first)]
             else:
                 sheets = self._read_irregular(block, first)
@@ -95,8 +97,7 @@ class _Blocks:
     def _close_quotes(self, block: str) -> str:
         """The lines that end a quoted cell which the block breaks off, for polars' sake."""
         extra: list[str] = []
-        n_quotes = block.count('"') if '"' in block else 0
-        for line in islice(self.text.lines, MAX_EXTRA_LINES * (n_quotes % 2)):
+        for line in islice(self.text.lines, MAX_EXTRA_LINES * (block.count('"') % 2)):
             extra.append(line)
             if line.count('"') % 2:
                 break
@@ -111,12 +112,14 @@ class _Blocks:
             # polars skips blank lines at the start, and takes the width from the first line.
             first_line = separator.join(map(str, range(self.width)))
             data = "".join([first_line, "\n", block, "" if block[-1:] == "\n" else "\n"]).encode()
-            if (n_separators := _count_separators(data, separator)) is None:
+            if not _has_regular_quotes(data, separator):
                 return None
             cells = pl.read_csv(data, separator=separator, infer_schema=False)
         except (UnicodeEncodeError, pl.exceptions.PolarsError):
             return None
-        if n_separators != (cells.height + 1) * (self.width - 1):
+        # polars has refused any long row, and a short one ends in a null.
+        n_separators = (cells.height + 1) * (self.width - 1)
+        if cells[:, -1].has_nulls() and _count_separators(data, separator) != n_separators:
             return None
         if any(spare.null_count() < cells.height for spare in cells.get_columns()[len(names) :]):
             return None
@@ -149,19 +152,24 @@ class _Blocks:
             first += len(rows)
 
 
-def _count_separators(data: bytes, separator: str) -> int | None:
-    """Those outside quotes, or None unless each quote is at an end of a cell or doubled."""
+def _has_regular_quotes(data: bytes, separator: str) -> bool:
+    """Whether each quotation mark is at an end of a cell, or is doubled within one."""
+    if _QUOTE not in data:
+        return True
+    codes, is_edge = np.frombuffer(data, np.uint8), np.zeros(256, bool)
+    is_edge[[ord(separator), _QUOTE, _NEWLINE]] = True
+    quotes = np.flatnonzero(codes == _QUOTE)
+    before, after = codes.take(quotes[::2] - 1), codes.take(quotes[1::2] + 1)
+    return len(before) == len(after) and bool((is_edge[before] & is_edge[after]).all())
+
+
+def _count_separators(data: bytes, separator: str) -> int:
+    """Those outside quotes."""
     codes = np.frombuffer(data, np.uint8)
     is_separator = codes == ord(separator)
-    if _QUOTE not in data:
-        return int(np.count_nonzero(is_separator))
-    quotes = np.flatnonzero(codes == _QUOTE)
-    opening, closing = quotes[::2], quotes[1::2]
-    beside = np.concatenate([codes[opening - 1], codes[closing + 1]])
-    if len(quotes) % 2 or not np.isin(beside, [ord(separator), _QUOTE, _NEWLINE]).all():
-        return None
-    counts = np.add.reduceat(is_separator, np.append(0, quotes), dtype=np.int32)
-    return int(counts[::2].sum())
+    if _QUOTE in data:
+        is_separator &= ~np.logical_xor.accumulate(codes == _QUOTE)
+    return int(np.count_nonzero(is_separator))
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool) -> Iterator[list[str]]:

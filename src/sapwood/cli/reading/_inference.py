@@ -12,7 +12,7 @@ from sapwood._model.format.reading import Spelling
 from sapwood.cli._console import counted, listed, option, say
 
 from . import _columns as columns
-from ._sheet import Sheet, as_text
+from ._sheet import Sheet, as_text, stripped
 from ._spellings import choose_first_year, short_years, unit_of
 
 #: Of a longer column, about so many cells say which kinds are worth a look.
@@ -40,6 +40,8 @@ class ColumnGuesser:
 
     def read(self, name: str, kind: str | None, spelling: Spelling) -> Read:
         """A column as `kind` or, if that is None, as what it seems to be."""
+        if kind is None and self._is_identifier(name, spelling):
+            return self.sheet.cells[name], spelling
         cells = self.sheet.column(name)
         own = None if self.sheet.is_spelt(name) else columns.kind_of(cells.dtype)
         if (kind or own) == "category":
@@ -53,6 +55,13 @@ class ColumnGuesser:
             raise fault
         return values, spelling
 
+    def _is_identifier(self, name: str, spelling: Spelling) -> bool:
+        """Whether a column is sure to be left out as an identifier, and so needs no tidying."""
+        text = self.sheet.cells[name]
+        if not (self.sheet.is_spelt(name) and is_plainly_identifier(text)):
+            return False
+        return not _likely_kinds(stripped(text.gather_every(len(text) // SAMPLE_CELLS)), spelling)
+
     def convention(self, kind: str) -> str | None:
         """The one that the columns of the file show, if they agree."""
         if kind not in self._conventions:
@@ -63,7 +72,7 @@ class ColumnGuesser:
 
     def _category(self, cells: pl.Series, spelling: Spelling) -> Read:
         text = columns.category_text(cells, spelling)
-        if self.sheet.traits.typed or is_plainly_identifier(text):
+        if self.sheet.traits.typed:
             return text, spelling
         distinct = text.unique().drop_nulls().sort()
         if spelt := distinct.filter(distinct.is_in(columns.usual_missing(spelling))).to_list():
@@ -91,13 +100,7 @@ class ColumnGuesser:
         return self._settle(attempt)
 
     def _infer(self, text: pl.Series, spelling: Spelling) -> Read:
-        sample = _sample(text, spelling)
-        kinds = [
-            k
-            for k, sign in columns.SIGNS.items()
-            if 2 * sample.str.contains(sign).sum() > len(sample)
-        ]
-        if not kinds:
+        if not (kinds := _likely_kinds(text, spelling)):
             return self._category(text, spelling)
         distinct, attempts = columns.quantities(text, spelling), []
         for kind in kinds:
@@ -221,8 +224,18 @@ class _Attempt:
 
 def is_plainly_identifier(text: pl.Series) -> bool:
     """Whether a long column has nearly no repeats, which spares a table of all its values."""
-    n_cells = text.count()
-    return n_cells > SURVEY_ROWS and float(text.approx_n_unique() or 0) > 0.97 * n_cells  # type: ignore[arg-type]
+    is_varied = text.count() > SURVEY_ROWS and text.head(1000).n_unique() > 900
+    return is_varied and distinct_share(text) > 0.97
+
+
+def distinct_share(text: pl.Series) -> float:
+    """To within about a hundredth."""
+    return float(text.to_frame().select(pl.first().approx_n_unique()).item() / text.count())
+
+
+def _likely_kinds(text: pl.Series, spelling: Spelling) -> list[str]:
+    sample, signs = _sample(text, spelling), columns.SIGNS.items()
+    return [kind for kind, sign in signs if 2 * sample.str.contains(sign).sum() > len(sample)]
 
 
 def _sample(text: pl.Series, spelling: Spelling) -> pl.Series:

@@ -101,17 +101,19 @@ class PlainReader:
 
 
 def _has_leading_zero(text: pl.Series) -> bool:
-    cell = pl.first()
-    padded = cell.str.starts_with("0") & (cell.str.len_bytes() > 1)
-    return bool(text.to_frame().select(padded.any()).item())
+    """Such text sorts from "00" to before "1", and comparing is quicker than matching."""
+    return ((text >= "00") & (text < "1")).any()
 
 
 def _cast_dates(text: pl.Series) -> pl.Series | None:
     """ISO 8601, in the layout of the first date."""
-    if not text.head(1000).str.contains(_ISO).any():
+    top = text.head(1000)
+    if not (found := re.match(_ISO, next(iter(top.filter(top.str.contains(_ISO)).head(1)), ""))):
         return None
-    dates = text.set(~text.str.contains(_ISO).fill_null(True), None)
-    found = re.match(_ISO, dates.drop_nulls()[0])
-    joint, seconds, zone = found.groups() if found else ("", "", "")
-    clock = f"{joint}%H:%M{':%S%.f' * bool(seconds)}{'%#z' * bool(zone)}" if joint else ""
-    return dates.str.to_datetime(f"%Y-%m-%d{clock}", time_unit="us", strict=False, cache=False)
+    joint, seconds, zone = found.groups("")
+    fraction = "%.f" * ("." in seconds)
+    # polars would take 24-1-5 too, but nothing so loose has the length of a date in full.
+    if (text.str.len_bytes() != len(found[0])).any():
+        text, fraction = text.set(~text.str.contains(_ISO).fill_null(True), None), "%.f"
+    clock = f"{joint}%H:%M{f':%S{fraction}' * bool(seconds)}{'%#z' * bool(zone)}" if joint else ""
+    return text.str.to_datetime(f"%Y-%m-%d{clock}", time_unit="us", strict=False, cache=False)

@@ -20,7 +20,7 @@ from ._columns import GivenSpellings, kind_of, without_missing
 from ._files import TableFile, open_table
 from ._gathering import gather, read_text
 from ._header import Expected
-from ._inference import ColumnGuesser, is_plainly_identifier
+from ._inference import SURVEY_ROWS, ColumnGuesser, distinct_share, is_plainly_identifier
 from ._plain import PlainReader
 from ._records import first_index
 from ._sheet import Sheet, Traits
@@ -82,7 +82,8 @@ class _Trainer:
         self.spelt = set(filter(top.is_spelt, names))
         #: For each column that has been read as plain values, how.
         self.plain = {name: self._plain_reader(name) for name in self.spelt}
-        self.sheet = top if file is None else gather(file, chain([top], sheets), names, self.plain)
+        sheets = chain([top], sheets)
+        self.sheet = top if file is None else gather(file, sheets, names, self.plain, target)
         self.names = [name for name in names if name != target]
 
     def _plain_reader(self, name: str) -> PlainReader:
@@ -157,6 +158,8 @@ class _Trainer:
 
     def _read_target(self) -> pl.Series:
         y = self._read(self.target, self._guesser())
+        if y.dtype.is_signed_integer() and self.target in self.plain:
+            y = y.cast(pl.Int64)  # It was narrowed to save room.
         if y.dtype.is_decimal() or y.dtype.is_float():
             y = y.cast(pl.Float64).fill_nan(None)
         if y.null_count() == len(y):
@@ -256,5 +259,10 @@ def _kind_to_be(values: pl.Series, is_declared: bool) -> str:
         return "category" if is_declared else "number"
     if values.dtype == pl.String and is_plainly_identifier(values):
         return "ignored"
+    # If a long column of text plainly repeats itself, its first rows show its kind.
+    is_long = values.dtype == pl.String and values.count() > SURVEY_ROWS
+    repeats = is_long and distinct_share(values) < 0.5
     with warnings.catch_warnings(action="ignore"):
-        return Schema.learn(values.to_frame())[0].columns[0].kind
+        schema, _ = Schema.learn((values.drop_nulls().head(1000) if repeats else values).to_frame())
+    kind = schema.columns[0].kind
+    return "category" if repeats and kind == "ignored" else kind
