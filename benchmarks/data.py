@@ -12,6 +12,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn import datasets
 
+from . import large_files
+
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 
 
@@ -136,6 +138,8 @@ def read_table(path):
 @lru_cache(maxsize=1)
 def load(name, rows, most_rows, folder):
     """X and y, shuffled. Raises FileNotFoundError if there is no such table."""
+    if name in large_files.TABLES:
+        return large_files.describe(name, most_rows)
     if name in GENERATED:
         usual_rows, generate = GENERATED[name]
         X, y = generate(min(rows or usual_rows, most_rows or np.inf))
@@ -153,6 +157,8 @@ def load(name, rows, most_rows, folder):
 
 def prepare(case, most_rows, folder):
     """The data of a case, in its form."""
+    if case.data in large_files.TABLES:
+        return load(case.data, case.rows, most_rows, folder)
     X, y = load(case.data, case.rows, most_rows, folder)
     rng = np.random.default_rng(2)
     if case.noise_categories:

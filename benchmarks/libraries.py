@@ -193,6 +193,7 @@ class Sapwood(ScikitLearn):
         if not Path("train.csv").exists():
             data.X.assign(target=[f"class {y}" for y in data.y]).to_csv("train.csv", index=False)
             data.X_test.to_csv("test.csv", index=False)
+            data.X_test.head(10).to_csv("ten_rows.csv", index=False)
             if self.case.detail.startswith("predict"):
                 self.train()
                 self.write("forest")

@@ -14,12 +14,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from . import large_files
 from .libraries import LIBRARIES, Unsupported
 
 # A timed step is repeated up to this often, until a library has spent this long on it.
 ROUNDS, SECONDS = 9, 1.0
 #: The steps that need no fitted model.
 SELF_CONTAINED = {"pruning_path", "importances", "cross_validate", "command", "gil"}
+SELF_CONTAINED |= {"read_time", "stump_memory", "predict_memory"}
 
 PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 
@@ -41,7 +43,8 @@ def serve(pipe, folder, library, case, data):
     """Answer each step's name with its value, and with the reason if there can be none."""
     os.chdir(folder)
     warnings.simplefilter("ignore")
-    subject = LIBRARIES[library](case, data)
+    kind = large_files.LargeFile if case.data in large_files.TABLES else LIBRARIES[library]
+    subject = kind(case, data)
     while True:
         step = getattr(subject, pipe.recv(), lambda: None)
         try:

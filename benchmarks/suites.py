@@ -202,6 +202,18 @@ SUITES = {
         fit_and_predict("Other tables and shapes"),
         patience=45,
     ),
+    "large-files": Suite(
+        cases(["1 GB of floats", "1 GB of mixed columns"]),
+        [
+            Table("read_time", "Reading a CSV file, CPU time", each=3, at_most=True),
+            Table("stump_memory", "Peak memory of a stump from CSV", "B", each=2, at_most=True),
+            Table(
+                "predict_memory", "Peak memory of predict", "B", each=5e8, at_most=True, against=()
+            ),
+        ],
+        peers=(),
+        variants={"sapwood": {}, "polars.read_csv": {"params": {"reader": "polars"}}},
+    ),
     "commands": Suite(
         [
             Case("adult", line, form="frame", bound=bound)
@@ -211,6 +223,7 @@ SUITES = {
                 ("fit train.csv --target target -o forest", None),
                 ("fit train.csv --target target --model cart -o tree", None),
                 ("predict forest test.csv -o out.csv", None),
+                ("predict forest ten_rows.csv -o out.csv", 0.5),
                 ("splits train.csv --target target", None),
             ]
         ],
