@@ -147,7 +147,6 @@ class TunedForestClassifier(Classifier, BaseTunedForest):
     """
 
     _fixed = (*BaseTunedForest._fixed, "confidence", "subtree_raising")
-    criterion = "entropy"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -82,6 +82,8 @@ class Trial(NamedTuple):
     #: By judge: what the chain that had not seen it predicts.
     predicted: Floats
     cost: Cost
+    #: Whether it had stopped gaining, and was not cut short by the budget.
+    converged: bool
 
 
 def run_trial(
@@ -106,13 +108,18 @@ def run_trial(
         # Two such chains must leave room for the bagged trees.
         most = min(budget.to_grow(cost, len(chains)), 0.45 / budget.shares(cost).max())
         if n_rounds + 1 > most or n_rounds > 1.25 * best + 8:
-            return Trial(best, predicted, cost)
+            return Trial(best, predicted, cost, best < n_rounds - 2)
 
 
 def grow_chain(
     study: Study, candidate: Candidate, trial: Trial, n_trees: int, n_threads: int, stop: Stop
 ) -> list[Tree]:
-    """On all rows. More rows and shorter steps both bear going a little further than the trial."""
+    """On all rows, and as far as the trial went: each step leaves 1 - rate of an effect unfitted.
+
+    More rows and shorter steps bear going a little past where the trial began to overfit. If it
+    was cut short, its weight makes up for that already.
+    """
     chain = Chain(study, candidate, None, n_threads)
-    rate = 1.2 * trial_rate(study) * trial.n_rounds / max(n_trees, 1)
+    rounds = trial.n_rounds * (1.25 if trial.converged else 1)
+    rate = 1 - (1 - trial_rate(study)) ** (rounds / max(n_trees, 1))
     return [chain.step(rate, stop) for _ in range(n_trees)]

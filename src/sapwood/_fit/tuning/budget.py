@@ -15,7 +15,7 @@ import numpy as np
 from sapwood._model.format.trees import pack
 from sapwood._model.format.values import Writer
 from sapwood._model.model import Tree
-from sapwood._model.nodes import expand
+from sapwood._model.outline import Outline
 from sapwood._util.arrays import Floats, Ints
 
 from .candidates import Candidate
@@ -25,9 +25,9 @@ from .study import Study
 TREES_TO_KEEP = 175
 #: The work of growing one part of it, or of one trial, in trees of a forest that sorts. There are
 #: up to three parts and two trials, and the pilots; few of them use all that they may.
-TREES_TO_GROW = 20
+TREES_TO_GROW = 21
 #: Starting down a tree and adding its value take as long as this many tests.
-STEPS_PER_TREE = 4
+STEPS_PER_TREE = 5.5
 #: The work that a tree takes in Python however small it is: here, and in scikit-learn.
 WORK_PER_CALL, WORK_PER_SORTING_CALL = 45_000, 550_000
 
@@ -44,20 +44,26 @@ class Cost(NamedTuple):
 
 
 def bagged_cost(study: Study, candidate: Candidate, trees: list[Tree]) -> Cost:
-    nodes = expand(trees[0], study.target)
-    depth = nodes.weight[~nodes.is_leaf].sum() / nodes.weight[0]
+    depth = float(np.mean([_mean_depth(tree) for tree in trees[:4]]))
     writer = Writer()
     writer.encode(list(pack(trees)))
-    work = _search_work(study, candidate, nodes.rows[0], depth) + WORK_PER_CALL
+    work = _search_work(study, candidate, float(trees[0].leaf_rows.sum()), depth) + WORK_PER_CALL
     return Cost(work, depth + STEPS_PER_TREE, sum(map(len, writer.chunks)) / len(trees))
+
+
+def _mean_depth(tree: Tree) -> float:
+    outline = Outline.of(tree)
+    return float(np.average(outline.depth[outline.is_leaf], weights=tree.leaf_weight))
 
 
 def boosted_cost(study: Study, candidate: Candidate, n_leaves: float) -> Cost:
     """Each round searches half of the rows, and then takes all down the tree and updates them."""
     depth, width = candidate.max_depth, study.target.width
-    update = study.n_rows * (40 + study.n_features / 2 + 3 * width)
+    update = study.n_rows * (40 + 0.75 * study.n_features + 3 * width)
     work = _search_work(study, candidate, study.n_rows / 2, depth) + update + WORK_PER_CALL
-    return Cost(work, depth + STEPS_PER_TREE, n_leaves * (16 + 4 * width))
+    # Prediction takes rows down four levels at a time, and adds up a value for every class.
+    steps = 4 * (depth // 4) + STEPS_PER_TREE + width / 2
+    return Cost(work, steps, n_leaves * (16 + 4 * width))
 
 
 def _search_work(study: Study, candidate: Candidate, n_rows: float, depth: float) -> float:

@@ -50,10 +50,6 @@ class Wishes(NamedTuple):
     n_trees: int | None
     quantiles: bool
 
-    def scale(self, n_trees: int) -> int:
-        """Fewer trees than TURNS would leave a heavy row in every bag."""
-        return max(round(n_trees * self.effort), TURNS)
-
 
 class Tuned(NamedTuple):
     #: The bagged trees come first.
@@ -79,7 +75,7 @@ def tune(study: Study, wishes: Wishes, n_threads: int, verbose: bool) -> Tuned:
 
     with progress(verbose, "Trying forests", 4, "steps") as advance:
         pool = Pool(study, bagged, n_threads)
-        pilots = pool.fly_pilots(min(wishes.scale(PILOT_TREES), WEIGHED_TREES))
+        pilots = pool.fly_pilots(_to_judge(study, PILOT_TREES * min(wishes.effort, 4)))
         mix = choose_mix(study, pilots)
         costs = [bagged_cost(study, kind, pool.grown(i)) for i, kind in enumerate(bagged)]
         budget = Budget(study, bagged[0], costs[0], wishes.effort, wishes.n_trees)
@@ -90,7 +86,9 @@ def tune(study: Study, wishes: Wishes, n_threads: int, verbose: bool) -> Tuned:
 
         advance(label="Weighing")
         fewest, most = _bagged_range(wishes, budget.to_grow(cost))
-        members = pool.take(np.resize(mix, min(wishes.scale(WEIGHED_TREES), most)))
+        members = pool.take(
+            np.resize(mix, _to_judge(study, min(WEIGHED_TREES * wishes.effort, most)))
+        )
         effect = pool.out_of_bag(members, n_threads)[0] * _bagged_gain(study)
         weighed = stack(study, np.stack([effect, *(_effect(study, trial) for trial in trials)]))
 
@@ -110,9 +108,16 @@ def tune(study: Study, wishes: Wishes, n_threads: int, verbose: bool) -> Tuned:
     )
 
 
+def _to_judge(study: Study, n_trees: float) -> int:
+    """Many judges need fewer trees. With fewer than TURNS, a heavy row would be in every bag."""
+    thrift = np.clip(np.sqrt(4000 / study.size), 0.5, 1)
+    return max(round(float(n_trees * thrift)), TURNS if study.bagging.sampling.odds.size else 6)
+
+
 def _bagged_range(wishes: Wishes, affordable: float) -> tuple[int, int]:
-    fewest = wishes.scale(FEWEST_FOR_QUANTILES if wishes.quantiles else FEWEST_BAGGED)
-    most = max(int(min(wishes.scale(MOST_BAGGED), affordable)), fewest)
+    usual = FEWEST_FOR_QUANTILES if wishes.quantiles else FEWEST_BAGGED
+    fewest = max(round(usual * wishes.effort), TURNS)
+    most = max(int(min(MOST_BAGGED * wishes.effort, affordable)), fewest)
     if wishes.n_trees:  # Each of two trials may have taken 45% of them.
         fewest = max(min(fewest, wishes.n_trees // 10), 1)
     return fewest, most
@@ -133,9 +138,10 @@ def _count_trees(
     budget: Budget, cost: Cost, fewest: int, most: int, trials: list[Trial], weights: Floats
 ) -> Ints:
     """For each part. A chain gets from its trial's rounds to about three times as many, beyond
-    which it is no better; or none, if it has no weight."""
+    which it is no better; or none, if it has no weight. Bagged trees of little weight are few."""
     rounds = np.array([trial.n_rounds for trial in trials], np.int64)
     longest = np.minimum(3 * rounds + 20, [int(budget.to_grow(trial.cost)) for trial in trials])
+    most = min(most, fewest + int(2 * most * weights[0] / weights.sum()))
     lower, upper = np.array([[fewest, *rounds], [most, *longest]], np.int64) * (weights > 0)
     return budget.divide([cost, *(trial.cost for trial in trials)], weights * lower, lower, upper)
 

@@ -14,8 +14,8 @@ from .study import Study
 #: The bagged trees always count a little, as a calibration's scale must be above 0.
 LEAST_BAGGED_WEIGHT = 0.02
 #: A chain was judged after long steps on three quarters of the rows, so the one that is kept is
-#: better than it looked. For numbers, this much of the bagged trees' weight goes to the chains.
-HANDICAP = 1 / 3
+#: better than it looked. For numbers, its weight beside the bagged trees' is raised by this.
+HANDICAP = 2
 
 
 class Belief(NamedTuple):
@@ -57,7 +57,7 @@ def stack(study: Study, effects: Floats) -> Stack:
         start, belief = np.log(study.baseline), ABOUT_CLASSES
     else:
         start, belief = study.baseline, ABOUT_NUMBERS
-        variance = max(study.squared_error(effects.mean(axis=0).T), 1e-12)
+        variance = max(min(study.squared_error(effect.T) for effect in effects), 1e-12)
 
     def objective(point: Floats) -> tuple[float, Floats]:
         weights, offsets = point[:n_parts], point[n_parts:]
@@ -75,11 +75,12 @@ def stack(study: Study, effects: Floats) -> Stack:
     first = np.concatenate([np.full(n_parts, 1 / n_parts), np.zeros(width)])
     bounds = [(LEAST_BAGGED_WEIGHT, None)] + [(0, None)] * (n_parts - 1) + [(None, None)] * width
     found = minimize(objective, first, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
-    if n_parts > 1 and not classifies:
-        moved, shares = HANDICAP * found[0], found[1:n_parts] + 0.05
-        found[0] -= moved
-        found[1:n_parts] += moved * shares / shares.sum()
-    return Stack(found[:n_parts], start + found[n_parts:])
+    weights = found[:n_parts]
+    if not classifies:
+        total = weights.sum()
+        weights[1:] *= HANDICAP
+        weights *= total / weights.sum()
+    return Stack(weights, start + found[n_parts:])
 
 
 def _log_loss(score: Floats, truth: Floats) -> tuple[Floats, Floats]:
