@@ -8,9 +8,6 @@ from typing import NamedTuple
 
 from .study import Study
 
-#: Boosting is tried from this many independent rows, and up to this many classes.
-FEWEST_ROWS, MOST_CLASSES = 40, 32
-
 
 class Candidate(NamedTuple):
     """The fields are settings of the core."""
@@ -39,7 +36,7 @@ def bagged_candidates(study: Study, fixed: Iterable[str]) -> list[Candidate]:
 def boosted_candidates(study: Study, fixed: Iterable[str]) -> list[Candidate]:
     """Shallow trees with the best cuts find sharp effects of few features. Deeper ones with random
     cuts find smooth effects of many. Both go a level deeper for twice the rows."""
-    if study.size < FEWEST_ROWS or study.target.width > MOST_CLASSES:
+    if not study.can_boost:
         return []
     many = min(round(3 * math.sqrt(study.n_features)), study.n_features)
     few = min(max(round(study.n_features / 3), 2), many)

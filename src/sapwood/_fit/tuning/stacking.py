@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -75,12 +76,15 @@ def stack(study: Study, effects: Floats) -> Stack:
     first = np.concatenate([np.full(n_parts, 1 / n_parts), np.zeros(width)])
     bounds = [(LEAST_BAGGED_WEIGHT, None)] + [(0, None)] * (n_parts - 1) + [(None, None)] * width
     found = minimize(objective, first, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
-    weights = found[:n_parts]
-    if not classifies:
-        total = weights.sum()
-        weights[1:] *= HANDICAP
-        weights *= total / weights.sum()
+    weights = found[:n_parts] if classifies else _favour_chains(found[:n_parts], effects, weight)
     return Stack(weights, start + found[n_parts:])
+
+
+def _favour_chains(weights: Floats, effects: Floats, weight: Floats) -> Floats:
+    """Apply HANDICAP, and keep the spread of the predictions as it was."""
+    favoured = np.concatenate([weights[:1], HANDICAP * weights[1:]])
+    before, after = ((np.einsum("a,akr->r", w, effects) ** 2 * weight).sum() for w in (weights, favoured))
+    return favoured * math.sqrt(before / after) if after else weights
 
 
 def _log_loss(score: Floats, truth: Floats) -> tuple[Floats, Floats]:

@@ -13,6 +13,8 @@ from sapwood._fit.inputs import Training
 from sapwood._model.model import Model, Tree
 from sapwood._util.arrays import Floats, Ints
 
+#: Boosting is tried from this many independent rows, and up to this many classes.
+FEWEST_ROWS, MOST_CLASSES = 40, 32
 N_FOLDS = 4
 #: Folds are held out in turn until they have about this many rows. A few weights need no more.
 ENOUGH_JUDGES = 2000
@@ -49,6 +51,7 @@ class Study:
         self.baseline = self.predict_blindly(self.weight)
 
         self.size = self.count_independent(np.arange(self.n_rows))
+        self.can_boost = self.size >= FEWEST_ROWS and self.target.width <= MOST_CLASSES
         self.fold, self.n_held_folds = self._deal_folds(), self._count_held_folds()
         self.judges = self._choose_judges()
         self.judged = Rows(self.matrix, self.y[:, None], self.weight).take(self.judges)
@@ -91,6 +94,8 @@ class Study:
 
     def _count_held_folds(self) -> int:
         """Where nearly all rows are of one class, it is the others that must be enough."""
+        if not self.can_boost:
+            return N_FOLDS  # Out of bag, every row is a judge at no cost.
         telling = min(1.0, 5 * (1 - self.baseline.max())) if self.target.classes else 1.0
         enough = ENOUGH_FOR_MANY_CLASSES if self.target.width > 2 else ENOUGH_JUDGES
         return int(np.clip(round(N_FOLDS * enough / max(self.size * telling, 1)), 1, N_FOLDS))
