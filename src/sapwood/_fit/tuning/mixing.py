@@ -84,16 +84,23 @@ class Pool:
 
     def fly_pilots(self, n_trees: int) -> list[Pilot]:
         self.take(np.repeat(np.arange(len(self.members)), n_trees))
-        return map_threads(lambda own, _: self._judge(own), self.members, self.n_threads)
+        judged = map_threads(lambda own, _: self._judge(own), self.members, self.n_threads)
+        # A judge that all of a pilot's trees drew must not count against it: the others stand in.
+        shared = sum(pilot.effect for pilot, _ in judged)
+        shared /= np.maximum(sum(known for _, known in judged), 1)
+        return [pilot._replace(effect=np.where(known, pilot.effect, shared)) for pilot, known in judged]
 
-    def _judge(self, members: list[Member]) -> Pilot:
-        """Two halves of the trees differ by chance alone, which gives the variance."""
+    def _judge(self, members: list[Member]) -> tuple[Pilot, NDArray[np.bool_]]:
+        """With the judges that some tree left out. Two halves of the trees differ by chance alone,
+        which gives the variance."""
         (a, n_a), (b, n_b) = self.out_of_bag(members[::2]), self.out_of_bag(members[1::2])
         weight, total = self.study.judged.weight, np.maximum(n_a + n_b, 1)
         terms = ((a - b) ** 2).sum(axis=1) * n_a * n_b / total
         variance = (weight * terms).sum() / (weight[n_a * n_b > 0].sum() or 1.0)
         effect = (a * n_a[:, None] + b * n_b[:, None]) / total[:, None]
-        return Pilot(effect, variance, variance * np.average((n_a + n_b > 0) / total, None, weight))
+        known = n_a + n_b > 0
+        noise = variance * np.average(known / total, weights=weight)
+        return Pilot(effect, variance, noise), known[:, None]
 
 
 def choose_mix(study: Study, pilots: list[Pilot]) -> Ints:
