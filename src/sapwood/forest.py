@@ -8,29 +8,27 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, hstack
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
 from ._data.sampling import Bags
-from ._estimator.base import Classifier, Estimator, Regressor
+from ._estimator.base import Classifier, Estimator, QuantileRegressor
 from ._estimator.parameters import (
     ForestParameters,
-    QuantileParameters,
     check_parameters,
     with_parameters,
 )
 from ._estimator.saving import storable
 from ._estimator.tree_arrays import TreeArrays
-from ._explain import importance, quantiles
+from ._explain import importance
 from ._fit.bagging import plan_bagging
 from ._fit.forest import add_trees, finish_forest
 from ._fit.inputs import read_rows, read_training
 from ._fit.warm_start import check_kept_trees, resume_bagging
 from ._model.model import Model
 from ._model.recode import join_schemas, recode
-from ._util.arrays import Floats
 from ._util.threads import count_threads, map_threads
 from .tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
 from .tuned_forest import TunedForestClassifier, TunedForestRegressor
@@ -217,25 +215,11 @@ class ForestClassifier(Classifier, BaseForest):
 
 
 @with_parameters
-class ForestRegressor(QuantileParameters, Regressor, BaseForest):
+class ForestRegressor(QuantileRegressor, BaseForest):
     """A forest that averages its trees' predictions."""
 
     max_features: int | float | str | None = 1.0
     categorical_penalty: float | str = 1.0
-
-    def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
-        """Quantiles of the target for each row, with one column for each `q`.
-
-        The forest must have been fitted with `quantiles=True`.
-        """
-        matrix, store = self._encode(X), vars(self).get("_quantile_store")
-        if store is None:
-            raise ValueError(
-                "predict_quantiles needs a forest fitted with quantiles=True, whose estimators_ "
-                "were not replaced since."
-            )
-        n_threads = count_threads(self.n_jobs)
-        return quantiles.predict_quantiles(self._fitted, store, matrix, q, n_threads)
 
 
 @storable

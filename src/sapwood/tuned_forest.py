@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 
-from ._estimator.base import Classifier, Estimator, Regressor
+from ._estimator.base import Classifier, Estimator, QuantileRegressor
 from ._estimator.parameters import TuningParameters, check_parameters, with_parameters
 from ._estimator.saving import storable
 from ._fit.bagging import plan_bagging
 from ._fit.inputs import read_training
+from ._fit.quantiles import fit_quantiles
 from ._fit.tuning import Study, Wishes, tune
 from ._model.model import Model
 from ._model.node_values import Values
@@ -52,16 +53,19 @@ class BaseTunedForest(TuningParameters, Estimator):
         tags.target_tags.multi_output = False
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Try the candidates, and grow the best mix of them.
 
         X is an array, a sparse matrix or a data frame, and may have missing values. If rows belong
         together, as one customer's do, `groups` must hold a key for each row, or name the column of
         X that does. Otherwise the forest is tuned to recognise the customers that it has seen.
+        Likewise `time`, the rows' dates or the name of their column, holds out whole spans of time.
         """
         check_parameters(self)
         (seed,) = self._draw_seeds(1)
-        training = read_training(self, X, y, sample_weight, (None, None), seed, groups=groups)
+        training = read_training(self, X, y, sample_weight, (None, None), seed, None, groups, time)
         _check_one_output(self, training.target.n_outputs, y)
         bagging = plan_bagging(self, training.rows, training.target, sample_weight)
         tuned = [name for name in TUNED if getattr(self, name) == "auto"]
@@ -80,7 +84,12 @@ class BaseTunedForest(TuningParameters, Estimator):
         )
         study, n_threads = Study(training, bagging, builder, seed), count_threads(self.n_jobs)
         found = tune(study, wishes, n_threads, bool(self.verbose))
-        self._set_fit(found.model, tuning_=found.report, _importances=found.importances)
+        fitted = {"tuning_": found.report, "_importances": found.importances}
+        if wishes.quantiles:
+            fitted["_quantile_store"] = fit_quantiles(
+                found.model, training.rows, bagging, found.bags, n_threads, len(found.bags.seeds)
+            )
+        self._set_fit(found.model, **fitted)
         return self
 
     def apply(self, X: Any) -> NDArray[np.intp]:
@@ -156,8 +165,8 @@ class TunedForestClassifier(Classifier, BaseTunedForest):
 
 @storable
 @with_parameters
-class TunedForestRegressor(Regressor, BaseTunedForest):
+class TunedForestRegressor(QuantileRegressor, BaseTunedForest):
     """Bagged and boosted trees, chosen and mixed on rows that they had not seen.
 
-    `tuning_` lists what was tried and kept.
+    `tuning_` lists what was tried and kept. Quantiles come from the bagged trees alone.
     """

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
@@ -24,7 +24,7 @@ from sapwood._data.targets import (
     read_weights,
     split_outputs,
 )
-from sapwood._explain import importance, shap
+from sapwood._explain import importance, quantiles, shap
 from sapwood._fit.growth import TreeBuilder
 from sapwood._fit.inputs import Training
 from sapwood._fit.pruning import Pruning
@@ -38,7 +38,7 @@ from sapwood.export.onnx import Skl2onnxHooks
 
 from . import saving
 from .attributes import is_saved
-from .parameters import ClassParameters, GrowthParameters, with_parameters
+from .parameters import ClassParameters, GrowthParameters, QuantileParameters, with_parameters
 from .snapshot import on_snapshots
 
 Value = TypeVar("Value")
@@ -260,6 +260,25 @@ class Regressor(RegressorMixin, Estimator):
         predicted, truth = self.predict(X), read_numbers(read_columns(y))
         weight = None if sample_weight is None else read_weights(sample_weight, len(truth))
         return float(r2_score(truth, predicted, sample_weight=weight))
+
+
+@with_parameters
+class QuantileRegressor(QuantileParameters, Regressor):
+    """A regression forest that can keep its training targets."""
+
+    def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
+        """Quantiles of the target for each row, with one column for each `q`.
+
+        The forest must have been fitted with `quantiles=True`.
+        """
+        matrix, store = self._encode(X), vars(self).get("_quantile_store")
+        if store is None:
+            raise ValueError(
+                "predict_quantiles needs a forest fitted with quantiles=True, whose estimators_ "
+                "were not replaced since."
+            )
+        n_threads = count_threads(self.n_jobs)
+        return quantiles.predict_quantiles(self._fitted, store, matrix, q, n_threads)
 
 
 def _unwrap(per_output: list[Any]) -> Any:

@@ -181,7 +181,8 @@ def test_monotonic_constraints_hold_even_against_the_data(cls):
         curves = [values(model, X[:100].assign(**{name: x})) for x in np.linspace(-3, 3, 40)]
         rises = sign * np.diff(np.reshape(curves, (40, 100, -1))[..., -1], axis=0)
         assert rises.min() >= -1e-12
-    assert loss(model, *table(cls, seed=1)) < loss(PLAIN[cls]().fit(X, y), *table(cls, seed=1))
+    plain = PLAIN[cls](monotonic_cst=model.monotonic_cst, random_state=0).fit(X, y)
+    assert loss(model, *table(cls, seed=1)) < loss(plain, *table(cls, seed=1))
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-60, 0), (1e60, 0), (1, 1e9)])
@@ -221,6 +222,35 @@ def test_shap_values_and_the_trees_add_up_to_the_score(fitted):
     assert_allclose(link(score), values(model, X), atol=2e-7)
     assert_allclose(sum(tree.predict(X) for tree in model.estimators_), score, atol=1e-9)
     assert "if" in sw.export_rules(model.estimators_[-1]).lower()
+
+
+@pytest.mark.parametrize("n_columns", [1, 10])
+def test_a_90_percent_interval_covers_90_percent_after_loading_too(n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(7000, n_columns))
+    y = 5 * X[:, 0] + rng.exponential(0.2 + X[:, 0])
+    model = sw.TunedForestRegressor(quantiles=True, random_state=0).fit(X[:3000], y[:3000])
+    low, high = pickle.loads(pickle.dumps(model)).predict_quantiles(X[3000:], [0.05, 0.95]).T
+    assert 0.87 < np.mean((low <= y[3000:]) & (y[3000:] <= high)) < 0.93
+    assert (high - low)[X[3000:, 0] > 0.8].mean() > 1.5 * (high - low)[X[3000:, 0] < 0.2].mean()
+
+
+def test_a_target_without_noise_is_learnt_almost_exactly():
+    X = np.random.default_rng(0).normal(size=(6000, 6))
+    y = (X[:, 0] > 0) * 1.0
+    model = sw.TunedForestRegressor(random_state=0).fit(X[:3000], y[:3000])
+    assert model.score(X[3000:], y[3000:]) > 0.998
+
+
+def test_with_time_a_drift_is_not_taken_for_skill():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": np.arange(2000), "x": rng.normal(size=2000)})
+    y = rng.normal(size=2000).cumsum()
+    shuffled, in_time = (
+        min(sw.TunedForestRegressor(random_state=0).fit(X, y, time=time).tuning_.selection_loss)
+        for time in (None, "day")
+    )
+    assert in_time > 1.5 * shuffled
 
 
 def test_importances_find_the_signal(fitted):

@@ -85,6 +85,11 @@ class Trial(NamedTuple):
     #: Whether it had stopped gaining, and was not cut short by the budget.
     converged: bool
 
+    @property
+    def is_repeatable(self) -> bool:
+        """How far a chain gets in only a few rounds depends on the features that it draws."""
+        return self.converged or self.n_rounds >= 10
+
 
 def run_trial(
     study: Study, candidate: Candidate, budget: Budget, n_threads: int, stop: Stop

@@ -88,7 +88,9 @@ class Pool:
         # A judge that all of a pilot's trees drew must not count against it: the others stand in.
         shared = sum(pilot.effect for pilot, _ in judged)
         shared /= np.maximum(sum(known for _, known in judged), 1)
-        return [pilot._replace(effect=np.where(known, pilot.effect, shared)) for pilot, known in judged]
+        return [
+            pilot._replace(effect=np.where(known, pilot.effect, shared)) for pilot, known in judged
+        ]
 
     def _judge(self, members: list[Member]) -> tuple[Pilot, NDArray[np.bool_]]:
         """With the judges that some tree left out. Two halves of the trees differ by chance alone,
@@ -110,21 +112,24 @@ def choose_mix(study: Study, pilots: list[Pilot]) -> Ints:
     A pilot has far fewer, so its noise is taken out and that of the whole forest put in.
     """
     share = study.judged.weight / study.judged.weight.sum()
-    effects = np.stack([pilot.effect for pilot in pilots])
+    effects, variances, noises = map(np.array, zip(*pilots, strict=True))
     weighted = effects * share[:, None]
-    covariance = np.einsum("ark,brk->ab", weighted, effects) - np.diag([p.noise for p in pilots])
+    covariance = np.einsum("ark,brk->ab", weighted, effects) - np.diag(noises)
     with_truth = np.einsum("ark,rk->a", weighted, study.truth - study.baseline)
-    noise = np.array([pilot.variance for pilot in pilots]) / MIX_TREES
+    blind = study.squared_error(study.baseline)
     # A few judges cannot tell close kinds apart, and then a mix of them is safer than the winner.
-    least = min(study.squared_error(pilot.effect + study.baseline) for pilot in pilots)
+    least = min(study.squared_error(effect + study.baseline) for effect in effects)
     doubt = DOUBT * least / study.count_independent(study.judges)
-    steps, counts, kinds = np.eye(len(pilots)), np.zeros(len(pilots)), []
+    one_more, counts, kinds = np.eye(len(pilots)), np.zeros(len(pilots)), []
     for n in range(1, MIX_TREES + 1):
-        mixes = (counts + steps) / n
-        spread = np.einsum("ma,ab,mb->m", mixes, covariance, mixes) + (mixes * noise).sum(axis=1)
+        mixes = (counts + one_more) / n
+        spread = np.einsum("ma,ab,mb->m", mixes, covariance, mixes)
+        noise = (mixes * variances).sum(axis=1) / MIX_TREES
         agreement = (mixes * with_truth).sum(axis=1)
-        slope = np.clip(agreement / np.maximum(spread, 1e-300), 0.5, 2)
-        loss = slope**2 * spread - 2 * slope * agreement + doubt * (mixes**2).sum(axis=1)
-        kinds.append(np.argmin(loss))
+        slope = np.clip(agreement / np.maximum(spread + noise, 1e-300), 0.5, 2)
+        error = blind - 2 * slope * agreement + slope**2 * spread
+        # A pilot's noise is an estimate. Too high a one must not make a noisy kind look perfect.
+        error = np.maximum(error, 0.1 * (mixes**2 * noises).sum(axis=1))
+        kinds.append(np.argmin(error + slope**2 * noise + doubt * (mixes**2).sum(axis=1)))
         counts[kinds[-1]] += 1
     return np.array(kinds)

@@ -90,7 +90,7 @@ def tune(study: Study, wishes: Wishes, n_threads: int, verbose: bool) -> Tuned:
             np.resize(mix, _to_judge(study, min(WEIGHED_TREES * wishes.effort, most)))
         )
         effect = pool.out_of_bag(members, n_threads)[0] * _bagged_gain(study)
-        weighed = stack(study, np.stack([effect, *(_effect(study, trial) for trial in trials)]))
+        weighed = _weigh(study, effect, trials)
 
         advance(label="Growing")
         counts = _count_trees(budget, cost, fewest, most, trials, weighed.weights)
@@ -125,6 +125,15 @@ def _bagged_range(wishes: Wishes, affordable: float) -> tuple[int, int]:
 
 def _bagged_gain(study: Study) -> float:
     return LOG_ODDS_PER_SHARE if study.target.classes else 1.0
+
+
+def _weigh(study: Study, bagged_effect: Floats, trials: list[Trial]) -> Stack:
+    """A trial that cannot be repeated gets no weight."""
+    effects = np.stack([bagged_effect, *(_effect(study, trial) for trial in trials)])
+    counted = np.array([True, *(trial.is_repeatable for trial in trials)])
+    found, weights = stack(study, effects[counted]), np.zeros(len(effects))
+    weights[counted] = found.weights
+    return found._replace(weights=weights)
 
 
 def _effect(study: Study, trial: Trial) -> Floats:

@@ -83,7 +83,9 @@ def stack(study: Study, effects: Floats) -> Stack:
 def _favour_chains(weights: Floats, effects: Floats, weight: Floats) -> Floats:
     """Apply HANDICAP, and keep the spread of the predictions as it was."""
     favoured = np.concatenate([weights[:1], HANDICAP * weights[1:]])
-    before, after = ((np.einsum("a,akr->r", w, effects) ** 2 * weight).sum() for w in (weights, favoured))
+    before, after = (
+        (np.einsum("a,akr->r", w, effects) ** 2 * weight).sum() for w in (weights, favoured)
+    )
     return favoured * math.sqrt(before / after) if after else weights
 
 

@@ -73,9 +73,13 @@ class Study:
         return shares
 
     def count_independent(self, rows: NDArray[np.intp]) -> float:
-        """How many independent rows of equal weight these are worth, by Kish's formula."""
-        weights = np.bincount(self.groups[rows], self.weight[rows])
-        return float(weights.sum() ** 2 / (weights**2).sum())
+        """How many independent rows of equal weight these are worth, by Kish's formula.
+
+        A group is worth between one row and all of its own, so the geometric mean is taken.
+        """
+        by_row = self.weight[rows]
+        by_group = np.bincount(self.groups[rows], by_row)
+        return float(by_row.sum() ** 2 / np.sqrt((by_row**2).sum()) / np.sqrt((by_group**2).sum()))
 
     def model(self, trees: list[Tree]) -> Model:
         return Model(self.schema, self.target, tuple(trees), "learn")
