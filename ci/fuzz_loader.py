@@ -78,7 +78,11 @@ def fit_models() -> tuple[pd.DataFrame, list[tuple[object, np.ndarray]]]:
         (sw.ExtraTreesRegressor(2, quantiles=True, **small), np.column_stack([y, -y])),
     ]
     with warnings.catch_warnings(action="ignore"):
-        return X, [(model.fit(X, target), target) for model, target in cases]
+        fitted = [(model.fit(X, target), target) for model, target in cases]
+        for options in {}, {"bootstrap": False, "max_samples": 0.5}:
+            forest = sw.RandomForestRegressor(**bagged, **options)
+            fitted.append((forest.fit(X, y, y, groups=np.arange(n) // 3), y))
+        return X, fitted
 
 
 def slots(document: object) -> list[tuple[dict | list, object]]:

@@ -126,10 +126,10 @@ def test_dask_sends_the_table_to_each_worker_once(client, local):
             seen["tables"] += 1
             set_state(self, state)
 
-        def count(self, seeds, *arguments):
+        def count(self, bagging, seeds, *arguments):
             seen["trees"] += len(seeds)
             time.sleep(0.05)  # One worker must not be done before the other has the table.
-            return grow_drawn(self, seeds, *arguments)
+            return grow_drawn(self, bagging, seeds, *arguments)
 
         TreeBuilder.__setstate__, TreeBuilder.grow_drawn = unpack, count
 

@@ -316,7 +316,7 @@ class QuantileParameters:
     """The parameters of regression forests."""
 
     quantiles: bool = parameter(
-        False, [FLAG], "Keep each leaf's training targets, for `predict_quantiles`."
+        False, [FLAG], "Keep the training targets, and calibrate `predict_quantiles` out of bag."
     )
 
 
