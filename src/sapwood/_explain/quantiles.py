@@ -236,6 +236,7 @@ def is_sound(model: Model, store: object) -> bool:
         and store["most"] > 0
         and len(store["levels"]) == model.target.n_outputs
         and store["levels"].shape[1] > 1
+        and np.isfinite(store["levels"]).all()
         and (np.diff(store["levels"], prepend=0, append=1) >= 0).all()
     ):
         return False
