@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
-from sklearn.utils import check_random_state
+from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.metadata_routing import UNUSED
 
 from sapwood._data.ranks import refuse_infinity
@@ -25,6 +26,7 @@ from sapwood._data.targets import (
     split_outputs,
 )
 from sapwood._explain import importance, quantiles, shap
+from sapwood._explain.partial_dependence import partial_dependence
 from sapwood._fit.growth import TreeBuilder
 from sapwood._fit.inputs import Training
 from sapwood._fit.pruning import Pruning
@@ -174,6 +176,25 @@ class Estimator(MultiOutputMixin, Skl2onnxHooks, GrowthParameters):
         """
         values = shap.shap_values(self._fitted, self._encode(X), count_threads(self.n_jobs))
         return self._by_output(values)
+
+    def partial_dependence(
+        self, X: Any, feature: str | int, *, grid_resolution: int = 20, max_rows: int | None = 2000
+    ) -> Bunch:
+        """The mean prediction for the rows of X, with one column set to each of a `grid` of values.
+
+        `feature` is a column's name or index. The grid holds values that X has: up to
+        `grid_resolution` quantiles or common categories, and last None if some are missing.
+        `labels` has them as text, and `average` the mean prediction or probabilities for each. It
+        is taken over a fixed random `max_rows` of the rows.
+        """
+        predictor = self._cached(Predictor)
+        schema = predictor.model.schema
+        predict = partial(predictor.mean, n_jobs=self.n_jobs)
+        found = partial_dependence(
+            schema, schema.encode(X), feature, predict, grid_resolution, max_rows
+        )
+        found.average = self._by_output(found.average)
+        return found
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `sapwood.load`. If that fails, an older file is left whole."""
