@@ -275,9 +275,20 @@ class C45Classifier(C45Parameters, Classifier, BaseTree):
     min_samples_leaf: int | float = 2
     pruning: str | None = "pessimistic"
 
+    @classmethod
+    def textbook(cls, **parameters: Any) -> Self:
+        """C4.5 as it is taught: the best gain ratio of the features with at least average gain.
+
+        There is no MDL correction, least size of a leaf, collapse, pruning or other rule of release
+        8, unless `parameters` ask for one.
+        """
+        plain = {"mdl_correction": False, "min_samples_leaf": 1, "collapse": False, "pruning": None}
+        return cls(release_8=False, min_gain=1e-6).set_params(**plain | parameters)  # type: ignore[no-any-return]
+
     def _rules(self) -> dict[str, bool]:
         in_bits = CRITERIA[self.criterion].impurity == "entropy"
-        return super()._rules() | {"c45": True, "mdl_correction": self.mdl_correction and in_bits}
+        rules = {"c45": bool(self.release_8), "mdl_correction": self.mdl_correction and in_bits}
+        return super()._rules() | rules
 
     def _rescale(self, rows: Rows) -> Rows:
         mean = rows.weight.sum() / np.count_nonzero(rows.weight)

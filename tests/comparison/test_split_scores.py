@@ -21,7 +21,9 @@ def test_fifteen_rows_in_three_categories():
         "",
         "feature  split        gain  split info  gain ratio  Gini index  known",
         "-------  ----------  -----  ----------  ----------  ----------  -----",
-        "a        3 branches  0.083       1.585       0.052       0.427  1.000",
+        "a *      3 branches  0.083       1.585       0.052       0.427  1.000",
+        "",
+        "* a wins with 0.083, the highest gain.",
     ]
 
 
@@ -80,14 +82,14 @@ def test_regression_gains_are_in_the_criterion(form):
     )
     assert (scores.impurity, scores.entropy) == (25.25, None)
     assert (scores.features["x0"].cut, scores.features["x0"].gain) == (1.5, 25)
-    assert str(scores).splitlines()[-1].split() == ["x0", "<=", "1.5", "25", "1.000"]
+    assert str(scores).splitlines()[-3].split() == ["x0", "*", "<=", "1.5", "25", "1.000"]
 
 
 def test_dates_and_wide_names_print_as_the_user_wrote_them():
     X = pd.DataFrame({"日期": pd.to_datetime(["2020-01-01", "2020-01-03"]), "a\nb": ["是", "否"]})
     lines = str(sw.split_scores(X, [0, 1], categorical_split="one_vs_rest")).splitlines()
-    assert lines[-2].startswith("日期     <= 2020-01-02  1.000")
-    assert lines[-1].startswith("a\\nb     = 否           1.000")
+    assert lines[-4].startswith("日期 *   <= 2020-01-02  1.000")
+    assert lines[-3].startswith("a\\nb     = 否           1.000")
 
 
 @pytest.mark.parametrize(
@@ -102,3 +104,42 @@ def test_dates_and_wide_names_print_as_the_user_wrote_them():
 def test_bad_input_is_named(X, settings, cause):
     with pytest.raises(ValueError, match=cause):
         sw.split_scores(X, [0, 1], **settings)
+
+
+def test_c45_passes_over_a_high_ratio_with_little_gain():
+    X = pd.DataFrame({"rare": [*"uvvvvvvvvvvv"], "broad": [*"abcabcddeeff"]})
+    scores = sw.split_scores(X, [*"yyyynnnnynnn"], criterion="gain_ratio")
+    assert scores.features["rare"].gain_ratio > scores.features["broad"].gain_ratio
+    assert scores.winner == "broad"
+    assert scores.reason.endswith("rare has a higher ratio, but too little gain.")
+
+
+@pytest.mark.parametrize("missing_share", [0, 0.15])
+@pytest.mark.parametrize(
+    ("criterion", "tree"),
+    [
+        ("entropy", sw.ID3Classifier()),
+        ("gain_ratio", sw.C45Classifier.textbook()),
+        ("gini", sw.DecisionTreeClassifier(categorical_split="multiway", missing="fractional")),
+    ],
+)
+def test_the_working_follows_the_textbook_tree(criterion, tree, missing_share):
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"x": rng.integers(9, size=30), "g": rng.choice([*"abc"], 30)})
+    X, y = X.mask(rng.random(X.shape) < missing_share), rng.integers(2, size=30)
+    root, arrays = sw.split_scores(X, y, criterion=criterion, all_nodes=True), tree.fit(X, y).tree_
+    assert json.loads(json.dumps(root.to_dict(), allow_nan=False))["nodes"]
+    ours = [(len(n.path), n.winner or "", round(n.weight, 6)) for n in [root, *root.nodes]]
+    names = [X.columns[j] if j >= 0 else "" for j in arrays.feature]
+    weights = arrays.weighted_n_node_samples.round(6)
+    assert sorted(found[1:] for found in ours) == sorted(zip(names, weights, strict=True))
+    assert max(ours)[0] == tree.get_depth()
+    assert str(root).count("\n== ") == len(root.nodes)
+
+
+def test_a_tie_is_named():
+    scores = sw.split_scores({"a": [*"ppqq"], "b": [*"rrss"]}, [0, 0, 1, 1], criterion="gini")
+    assert (
+        scores.reason
+        == "a wins with 0.000, the lowest Gini index. It ties with b, and comes first."
+    )

@@ -157,3 +157,28 @@ def test_signup_rows_with_missing_values(read_table, book, missing, key):
     for example in book["signup"]["missing"]:
         proba = tree.predict_proba(pd.DataFrame([example["row"]], columns=X.columns))[0]
         assert proba == pytest.approx([example[key].get(label, 0) for label in tree.classes_])
+
+
+@pytest.mark.parametrize("name", ID3_TABLES)
+def test_the_working_at_every_node_names_the_ties_of_the_book(read_table, book, name):
+    root = sw.split_scores(*read_table(name), all_nodes=True)
+    nodes = {" & ".join(node.path).replace(" = ", "="): node for node in root.nodes}
+    for tie in book[name]["ties"]:
+        if "chosen" in tie:
+            node = nodes[tie["at"]]
+            others = ", ".join(
+                sorted({*tie["tied_attributes"]} - {tie["chosen"]}, key=[*node.features].index)
+            )
+            claim = f"{tie['chosen']} wins with {tie['gain']:.3f}, the highest gain."
+            assert node.reason == f"{claim} It ties with {others}, and comes first."
+    assert root.winner == next(iter(book[name]["id3_tree"]))
+
+
+@pytest.mark.parametrize("name", ["watermelon2", "loan", "weather_nominal"])
+def test_the_classroom_c45_starts_with_the_best_gain_ratio(read_table, book, name):
+    X, y = read_table(name)
+    tree = sw.C45Classifier.textbook().fit(X, y)
+    assert next(iter(as_dict(tree))) == max(
+        book[name]["gain_ratio"], key=book[name]["gain_ratio"].get
+    )
+    assert tree.score(X, y) == 1

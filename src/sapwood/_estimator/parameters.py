@@ -276,6 +276,12 @@ class C45Parameters:
     collapse: bool = parameter(
         True, [FLAG], "Make a leaf of each subtree that saves no training errors."
     )
+    release_8: bool = parameter(
+        True,
+        [FLAG],
+        "Keep the program's fine print: sizes count weight, gains within 0.001 of the average "
+        "reach it, and columns of very many categories are left out of that average.",
+    )
 
 
 @with_parameters
