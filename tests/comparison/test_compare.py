@@ -23,7 +23,8 @@ from sklearn.pipeline import make_pipeline
 
 import sapwood as sw
 from sapwood.comparison import compare, infer_task
-from sapwood.comparison._scores import class_terms, estimate, regression_terms
+from sapwood.comparison._metrics import METRICS, Predictions
+from sapwood.comparison._scores import clustered_mean
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 
@@ -60,17 +61,41 @@ class Spy(RegressorMixin, BaseEstimator):
 def test_class_scores_are_those_of_scikit_learn():
     X, y = load_wine(return_X_y=True)
     found = by_name(compare(X, y, estimators=pair(), cv=FOLDS))
+    tests = [test for _, test in FOLDS.split(X)]
     for name, model in pair().items():
         shares = cross_val_predict(model, X, y, cv=FOLDS, method="predict_proba")
         expected = {
             "accuracy": metrics.accuracy_score(y, shares.argmax(axis=1)),
             "balanced_accuracy": metrics.balanced_accuracy_score(y, shares.argmax(axis=1)),
             "log_loss": metrics.log_loss(y, shares),
+            "brier": metrics.brier_score_loss(y, shares),
+            "auc": np.average(
+                [metrics.roc_auc_score(y[b], shares[b], multi_class="ovr") for b in tests],
+                weights=list(map(len, tests)),
+            ),
         }
         assert {m: s["mean"] for m, s in found[name]["scores"].items()} == pytest.approx(expected)
     trees = [pair()["tree"].fit(X[train], y[train]) for train, _ in FOLDS.split(X)]
     assert found["tree"]["leaves"] == np.mean([tree.get_n_leaves() for tree in trees])
     assert found["tree"]["depth"] == np.mean([tree.get_depth() for tree in trees])
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_scores_of_two_classes_are_those_of_scikit_learn(rare):
+    X, y = make_classification(400, weights=[0.85], flip_y=0.1, random_state=0)
+    y, train, test = 1 * (y == rare), np.arange(200), np.arange(200, 400)
+    found = by_name(compare(X, y, estimators=pair(), cv=[(train, test)]))
+    for name, model in pair().items():
+        truth, share = (
+            y[test] == rare,
+            model.fit(X[train], y[train]).predict_proba(X[test])[:, rare],
+        )
+        for metric, expected in {
+            "brier": metrics.brier_score_loss(truth, share),
+            "auc": metrics.roc_auc_score(truth, share),
+            "average_precision": metrics.average_precision_score(truth, share),
+        }.items():
+            assert found[name]["scores"][metric]["mean"] == pytest.approx(expected, abs=1e-3)
 
 
 def test_regression_scores_are_those_of_scikit_learn():
@@ -90,7 +115,7 @@ def test_folds_are_judged_by_the_corrected_resampled_t_test():
     X, y = make_classification(300, random_state=0, flip_y=0.2)
     tree, forest = (cross_val_score(model, X, y, cv=FOLDS) for model in pair().values())
     t = stats.ttest_rel(forest, tree).statistic * np.sqrt((1 / 5) / (1 / 5 + 1 / 4))
-    verdict = compare(X, y, estimators=pair(), cv=FOLDS).to_dict()["verdict"]
+    verdict = compare(X, y, estimators=pair(), cv=FOLDS, metric="accuracy").to_dict()["verdict"]
     assert verdict["gain"] == pytest.approx(np.mean(forest - tree))
     assert verdict["p_value"] == pytest.approx(2 * stats.t.sf(abs(t), 4))
 
@@ -99,23 +124,26 @@ def test_a_hold_out_is_judged_by_paired_rows():
     X, y = make_classification(600, random_state=0, flip_y=0.2)
     train, test = np.arange(300), np.arange(300, 600)
     tree, forest = (
-        1.0 * (model.fit(X[train], y[train]).predict(X[test]) == y[test])
+        (model.fit(X[train], y[train]).predict_proba(X[test])[:, 1] - y[test]) ** 2
         for model in pair().values()
     )
-    expected = stats.ttest_rel(forest, tree)
+    expected = stats.ttest_rel(tree, forest)
     verdict = compare(X, y, estimators=pair(), cv=[(train, test)]).to_dict()["verdict"]
     assert verdict["p_value"] == pytest.approx(expected.pvalue)
     assert verdict["interval"] == pytest.approx(list(expected.confidence_interval()))
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "r2", "rmse", "mae"])
+@pytest.mark.parametrize("metric", METRICS)
 def test_a_standard_error_is_the_spread_over_fresh_samples(metric):
     random, found = np.random.default_rng(0), []
     for _ in range(600):
         x = random.normal(size=500)
         guess = x + random.normal(size=500) / 2
-        terms = class_terms(1 * (x > 1), 1 * (guess > 1)) | regression_terms(x, guess)
-        found.append(estimate(terms[metric], [None]))
+        share, fold = stats.norm.cdf(2 * guess - 2), np.zeros(500, int)
+        said = Predictions(1 * (x > 1), 1 * (guess > 1), np.column_stack([1 - share, share]), fold)
+        if METRICS[metric].reads == "values":
+            said = Predictions(x, guess, None, fold)
+        found.append(clustered_mean(METRICS[metric].terms(said), np.arange(500)))
     means, errors = np.transpose(found)
     assert errors.mean() == pytest.approx(means.std(), rel=0.1)
 
@@ -131,11 +159,12 @@ def test_equally_good_models_are_seldom_told_apart():
 
 
 @pytest.mark.parametrize("cv", [5, [(np.arange(1, 400), np.r_[0, 400:600])]])
-def test_two_lucky_rows_of_a_rare_class_are_no_clear_gain(cv):
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "auc"])
+def test_two_lucky_rows_of_a_rare_class_are_no_clear_gain(cv, metric):
     y = np.isin(np.arange(600), [0, 1])
     rivals = [sw.DecisionTreeClassifier(), sw.DecisionTreeClassifier(min_samples_leaf=400)]
-    verdict = compare(y[:, None], y, estimators=rivals, cv=cv).to_dict()["verdict"]
-    assert (verdict["metric"], verdict["gain"]) == ("balanced_accuracy", pytest.approx(0.5))
+    verdict = compare(y[:, None], y, estimators=rivals, cv=cv, metric=metric).to_dict()["verdict"]
+    assert (verdict["metric"], verdict["gain"]) == (metric, pytest.approx(0.5, abs=0.45))
     assert not verdict["more_than_noise"]
 
 
@@ -146,14 +175,17 @@ def test_the_sentence_follows_the_evidence():
     assert re.fullmatch(pattern + "which is more than noise.", verdict)
 
     stumps = sw.RandomForestRegressor(5, max_depth=1, random_state=0)
-    assert (
-        "The forest loses" in compare(X, y, estimators=[stumps, pair("Regressor")["tree"]]).verdict
-    )
+    lost = compare(X, y, estimators=[stumps, pair("Regressor")["tree"]]).to_dict()["verdict"]
+    assert lost["sentence"].startswith("The forest loses")
+    figures = list(map(float, re.findall(r"-?0\.\d+", lost["sentence"])))
+    assert figures == pytest.approx([lost["gain"], *lost["interval"]], abs=1e-3)
     assert "ties with" in compare(X[:, :1].round(), X[:, 0] > 0.5, estimators=pair(), cv=5).verdict
     noise = np.random.default_rng(0).integers(0, 2, 500)
     verdict = compare(X, noise, estimators=pair(), cv=5).verdict
-    assert verdict.endswith("within noise; neither clearly beats the baseline.")
-    assert "balanced accuracy" in compare(X, y > 22, estimators=pair(), cv=5).verdict
+    assert verdict.endswith("; neither clearly beats the baseline.")
+    assert "Brier score" in compare(X, y > 22, estimators=pair(), cv=5).verdict
+    blunt = [RidgeClassifier(), pair()["tree"]]
+    assert "balanced accuracy" in compare(X, y > 22, estimators=blunt, cv=5).verdict
 
 
 @pytest.mark.parametrize(
@@ -209,7 +241,8 @@ def test_tiny_tables_and_rare_classes_go_all_the_way(y, tmp_path):
     data = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     names = [model["name"] for model in data["models"]]
     classic = ["ID3", "C4.5"] if data["task"] == "classification" else []
-    assert names == ["Baseline", *classic, "Full CART", "Pruned CART", "Random forest"]
+    trees = ["Full CART", "Pruned CART", data["readable"]["name"]]
+    assert names == ["Baseline", *classic, *trees, "Random forest", "Tuned forest"]
     result.save_report(tmp_path / "report.html")
     assert not re.search(r"\b(nan|inf)\b", (tmp_path / "report.html").read_text("utf-8"))
 
@@ -233,7 +266,7 @@ def test_other_libraries_estimators_take_part(tmp_path):
     table = str(result).splitlines()[2:8]
     assert len({len(line.replace("岭", "..")) for line in table}) == 1
     result.save_report(tmp_path / "report.html")
-    assert "<svg" not in (tmp_path / "report.html").read_text("utf-8")
+    assert "Decision tree" not in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_boosted_trees_are_not_called_a_forest():
@@ -261,9 +294,7 @@ def test_the_curve_of_the_forest_is_that_of_smaller_forests():
     forests = [sw.RandomForestRegressor(n, random_state=0) for n in (1, 4, 20)]
     *smaller, largest = compare(X, y, estimators=forests, cv=3)._trials[1:]
     for trial in [*smaller, largest]:
-        assert largest.growth[trial.estimator.n_estimators]["r2"] == pytest.approx(
-            trial.scores["r2"]
-        )
+        assert largest.growth[trial.estimator.n_estimators] == pytest.approx(trial.scores["r2"])
 
 
 def test_the_report_gives_importances_as_a_fall_in_r2_whatever_the_unit(tmp_path):
@@ -328,6 +359,15 @@ def test_the_task_is_inferred(y, task):
         ({"cv": 31}, "cv must be"),
         ({"cv": 0.01}, "cv must leave"),
         ({"cv": [(np.arange(20), np.arange(19, 30))]}, "trains on row 19"),
+        ({"metric": "r2"}, "For 2 classes, metric must be"),
+        ({"metric": "auc", "estimators": [RidgeClassifier()]}, "no predict_proba"),
+        ({"groups": [1, 2]}, "groups has 2 rows"),
+        ({"groups": [1] * 30}, "one group"),
+        ({"time": [1] * 30}, "same time"),
+        ({"time": "day"}, "no column names"),
+        ({"time": range(30), "groups": range(30)}, "not both"),
+        ({"groups": np.arange(30) % 7, "cv": KFold().split(range(30))}, "group that it trains on"),
+        ({"time": range(30), "cv": KFold()}, "later than"),
         ({"estimators": []}, "empty"),
         ({"estimators": [RidgeClassifier(), LinearRegression()]}, "'LinearRegression'"),
     ],

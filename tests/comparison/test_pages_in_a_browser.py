@@ -28,9 +28,16 @@ MEASURE = """() => {
         for (const r of range.getClientRects())
             texts.push([walker.currentNode.data, box(r), svg && box(svg.getBoundingClientRect())]);
     }
-    const cards = [...document.querySelectorAll("rect[stroke]")];
+    const cards = [...document.querySelectorAll("rect[stroke]")]
+        .filter((card) => card.closest("svg").checkVisibility());
     return [texts, cards.map((card) => box(card.getBoundingClientRect()))];
 }"""
+
+# The height in pixels of the smallest letters in any picture.
+SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("svg text")]
+    .filter((text) => text.closest("svg").checkVisibility())
+    .map((text) => parseFloat(getComputedStyle(text).fontSize)
+        * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +99,23 @@ def hostile_table():
     return X, pd.Series(np.array(HOSTILE)[(category + (x > 0.5)) % 3], name=HOSTILE[2])
 
 
+def loans():
+    random = np.random.default_rng(0)
+    days, grade = random.integers(0, 2000, 4000), random.choice(["A", "B", None], 4000)
+    joined = pd.Timestamp("2015-01-01") + pd.to_timedelta(days, "D")
+    X = pd.DataFrame({"joined": joined, "grade": grade, "x": random.random(4000)})
+    risk = np.where(days > 1200, np.where(grade == "B", 0.45, 0.1), 0.01)
+    return X, pd.Series(np.where(random.random(4000) < risk, "bad", "good"))
+
+
 def prices():
     X, y = make_friedman1(300, random_state=0)
     return X, y * 1e6
 
 
-@pytest.mark.parametrize("table", [hostile_table, prices, lambda: load_digits(return_X_y=True)])
+@pytest.mark.parametrize(
+    "table", [hostile_table, prices, loans, lambda: load_digits(return_X_y=True)]
+)
 def test_the_report_is_whole_and_no_labels_overlap(visit, tmp_path, table):
     result = sw.compare(*table(), cv=2)
     result.save_report(tmp_path / "report.html")
@@ -105,11 +123,37 @@ def test_the_report_is_whole_and_no_labels_overlap(visit, tmp_path, table):
         page = visit(tmp_path / "report.html", width)
         assert faults(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == width
-    assert page.inner_text(".verdict") == result.verdict
+        assert page.locator(".picture:visible, .outline:visible").count() == 1
+        assert page.evaluate(SMALLEST_TEXT) >= 9.9
+    assert " ".join(page.locator(".verdict p").all_inner_texts()) == result.verdict
     assert page.locator(".scores tbody tr").count() == len(result.to_dict()["models"])
     assert page.locator(".importances tr").count() >= 3
-    assert page.locator("svg").count() + page.locator(".confusion").count() == 5
-    assert "alpha = " in page.inner_text("body")
+    readable = result.to_dict()["readable"]
+    assert page.locator(".outline .leaf").count() == readable["leaves"]
+    assert page.locator(".leaves tbody tr").count() == readable["leaves"]
+    assert page.locator("h2").first.inner_text() == readable["name"]
+
+
+def test_a_rare_class_is_shown_by_its_real_rate(visit, tmp_path):
+    X, y = loans()
+    result = sw.compare(X, y, cv=2)
+    result.save_report(tmp_path / "report.html")
+    page, leaf = visit(tmp_path / "report.html"), result.readable_tree.apply(X)
+    rates = (y == "bad").groupby(leaf).mean().sort_values(ascending=False)
+    cells = page.locator(".leaves tbody td:last-child")
+    shown = [float(text.removesuffix("% bad")) / 100 for text in cells.all_inner_texts()]
+    assert shown == pytest.approx(list(rates), abs=1e-3)
+    shades = cells.evaluate_all("all => all.map(cell => cell.style.background)")
+    blues = [int(shade[:-1].split(",")[2]) for shade in shades]
+    assert blues == sorted(set(blues))
+
+    titles = page.locator("h3").all_inner_texts()
+    assert {"ROC curve", "Precision and recall", "Calibration", "joined", "grade"} <= set(titles)
+    assert page.locator(".scores td:nth-child(2) b").all_inner_texts() == [
+        min(text.split()[0] for text in page.locator(".scores td:nth-child(2)").all_inner_texts())
+    ]
+    conditions = page.locator(".leaves th div").all_inner_texts()
+    assert {text.split()[0] for text in conditions if "missing" in text} == {"grade"}
 
 
 def test_hostile_names_stay_text(visit, tmp_path):

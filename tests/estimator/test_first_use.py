@@ -130,7 +130,7 @@ def test_compare_warns_of_a_saved_index(index):
 
 def test_a_gain_in_accuracy_stays_within_100_points():
     verdicts = [
-        sw.compare(SIZE[k : k + 8, None], [0, 1] * 4, cv=2, n_jobs=1).to_dict()["verdict"]
+        sw.compare(SIZE[k : k + 8, None], [0, 1] * 4, cv=2, metric="accuracy").to_dict()["verdict"]
         for k in range(4)
     ]
     assert max(abs(end) for verdict in verdicts for end in verdict["interval"]) == 1

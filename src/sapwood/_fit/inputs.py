@@ -51,7 +51,7 @@ def read_training(
     """Trees that join an `earlier` model take its columns and classes, and add categories."""
     check_size(getattr(X, "shape", ()))
     if isinstance(groups, str):
-        _refuse_positions(estimator.categorical_features, groups)
+        refuse_positions(estimator.categorical_features, groups)
     refuse_both(groups, time)
     X, groups = read_groups(X, groups)
     time = read_time(X, time)
@@ -105,7 +105,7 @@ def read_rows(
     return Rows(matrix, encoded, _weigh(estimator, target, encoded, sample_weight))
 
 
-def _refuse_positions(features: Any, groups: str) -> None:
+def refuse_positions(features: Any, groups: str) -> None:
     if np.iterable(features) and not all(isinstance(feature, str) for feature in features):
         raise ValueError(
             f"groups={groups!r} takes a column out of X, which moves those after it. Give "

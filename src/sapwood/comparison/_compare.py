@@ -1,29 +1,30 @@
-"""`compare`: the models that take part, and the run."""
+"""`compare`: the run from a table to a verdict."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.base import is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier
 
-from sapwood._data.schema import Schema
 from sapwood._util.progress import progress
-from sapwood.forest import BaseForest
-from sapwood.tree import (
-    BaseTree,
-    DecisionTreeRegressor,
-)
 
-from ._models import BASELINE, name_models, usual_models
-from ._problem import infer_task, is_row_number, pose
+from ._models import BASELINE, MeanRegressor, name_models
+from ._plan import Request, plan
+from ._problem import Problem, infer_task
 from ._result import Comparison
+from ._sizes import Sizes, prunes_itself, score_sizes
 from ._table import refitting, snapshot
-from ._trial import run_trial
+from ._trial import Trial, run_trial
+from ._verdict import choose_forest, rank
+
+_TAKES = {"classification": is_classifier, "regression": is_regressor}
 
 
 def compare(
@@ -32,6 +33,9 @@ def compare(
     *,
     estimators: Mapping[str, Any] | Iterable[Any] | None = None,
     task: str | None = None,
+    metric: str | None = None,
+    groups: Any = None,
+    time: Any = None,
     cv: Any = None,
     categorical_features: Any = "from_dtype",
     n_jobs: int | None = -1,
@@ -39,7 +43,7 @@ def compare(
     verbose: bool = False,
     details: bool = False,
 ) -> Comparison:
-    """Score single trees and a forest on the same folds, and say whether the forest is worth it.
+    """Score single trees and forests on the same folds, and say how small a tree is enough.
 
     Parameters
     ----------
@@ -50,6 +54,14 @@ def compare(
         A baseline is always added.
     task : "classification" or "regression", optional
         By default that of `estimators`, or else `infer_task(y)`.
+    metric : str, optional
+        What to judge by. For classes "brier" (the default), "auc", "average_precision", "log_loss",
+        "accuracy" or "balanced_accuracy"; for numbers "r2" (the default), "rmse" or "mae".
+    groups : name of a column, array or False, optional
+        Score on groups that training did not see, such as new customers. The column is no feature.
+    time : name of a column, array or False, optional
+        Score on rows later than those of training. With neither `groups` nor `time`, a key or a
+        date is looked for, and used if shuffled folds prove too kind. False says not to look.
     cv : int, float, splitter or iterable of (train, test), optional
         A number of folds, a share of rows to hold out, or your own folds. By default 5 folds,
         repeated 3 times up to 2,000 rows, and above 20,000 rows one hold-out of a quarter.
@@ -68,60 +80,81 @@ def compare(
         first = next(iter(models.values()), None)
         known = "classification" if models and is_classifier(first) else "regression"
         task = known if models else infer_task(y)
-    problem = pose(X, y, task, cv, random_state)
-    classify = task == "classification"
     for name, model in models.items():
-        if not (is_classifier if classify else is_regressor)(model):
+        if task in _TAKES and not _TAKES[task](model):
             raise ValueError(f"The task is {task}, which the estimator {name!r} is not made for.")
-    models = models or usual_models(
-        task,
-        X,
-        categorical_features=categorical_features,
-        n_jobs=n_jobs,
-        random_state=random_state,
+    request = Request(
+        models, task, metric, groups, time, cv, categorical_features, n_jobs, random_state
     )
 
-    models = _pin_categories(models, X, len(problem.y))
-
-    n_fits = (1 + len(models)) * len(problem.folds) + details
-    with progress(verbose, BASELINE, n_fits, "fits") as advance, refitting():
-        dummy = DummyClassifier() if classify else DummyRegressor()
-        blind = replace(problem, X=np.zeros((len(problem.y), 1)))
-        trials = [replace(run_trial(BASELINE, dummy, blind, advance), role="baseline")]
-        for name, model in models.items():
-            advance(0, name)
-            trials.append(run_trial(name, model, problem, advance))
+    with (
+        noting_warnings() as notes,
+        progress(verbose, "Checking the table", 1, "tables") as advance,
+    ):
+        problem, models = plan(X, y, request)
+        advance(1)
+    n_fits = (1 + len(models) + any(map(prunes_itself, models.values()))) * len(problem.folds.parts)
+    with progress(verbose, BASELINE, n_fits + details, "fits") as advance:
+        with noting_warnings() as later_notes, refitting():
+            trials, sizes = _run(problem, models, advance)
+        problem = replace(problem, notes=(*notes, *problem.notes, *later_notes))
         if not details:
-            problem = replace(problem, X=snapshot(X, len(problem.y)))
-        result = Comparison(problem, trials)
+            problem = replace(problem, X=snapshot(problem.X, len(problem.y)))
+        result = Comparison(problem, trials, sizes, _describe(request))
         if details:
             advance(0, "Report")
             result._gather_details()
+            advance(1)
     return result
 
 
-def _pin_categories(models: dict[str, Any], X: Any, n_rows: int) -> dict[str, Any]:
-    """Read the whole table, so that every fold has its categories and a fault gets its true row."""
-    pinned, found = dict(models), {}
+def _run(
+    problem: Problem, models: dict[str, Any], advance: Callable[..., object]
+) -> tuple[list[Trial], Sizes | None]:
+    """The trials: the baseline first, and the readable tree after the model that it is of."""
+    dummy = DummyClassifier() if len(problem.classes) else MeanRegressor()
+    blind = replace(problem, X=np.zeros((len(problem.y), 1)))
+    trials = [replace(run_trial(BASELINE, dummy, blind, advance), role="baseline")]
     for name, model in models.items():
-        if isinstance(model, BaseTree | BaseForest):
-            wanted = model.categorical_features
-            if id(wanted) not in found:
-                stump = DecisionTreeRegressor(max_depth=1, categorical_features=wanted)
-                found[id(wanted)] = stump.fit(X, np.zeros(n_rows)).is_categorical_
-                _warn_of_row_numbers(stump._model.schema, X)
-            if found[id(wanted)] is not None:
-                pinned[name] = clone(model).set_params(categorical_features=found[id(wanted)])
-    return pinned
+        advance(0, name)
+        trials.append(run_trial(name, model, problem, advance))
+    pruned = rank([trial for trial in trials if prunes_itself(trial.estimator)], problem.metric)
+    if not pruned:
+        return trials, None
+    advance(0, "Smaller trees")
+    sizes = score_sizes(pruned[0], trials[0], choose_forest(trials, problem), problem, advance)
+    trials.insert([trial.name for trial in trials].index(sizes.name) + 1, sizes.trial)
+    return trials, sizes
 
 
-def _warn_of_row_numbers(schema: Schema, X: Any) -> None:
-    if not schema.named or sum(column.kind != "ignored" for column in schema.columns) < 2:
-        return
-    for column, values in zip(schema.columns, schema.encode(X).T, strict=True):
-        if column.kind == "number" and is_row_number(column.name, values):
-            warnings.warn(
-                f"Column {column.name!r} numbers the rows. If their order follows the target, the "
-                "scores are too good. Drop it from X.",
-                stacklevel=4,
-            )
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """After the block, give each distinct warning of it once, and list those meant for users."""
+    notes: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            yield notes
+    finally:
+        for text, category in {str(found.message): found.category for found in caught}.items():
+            warnings.warn(text, category, stacklevel=4)
+            notes += [text] * issubclass(category, UserWarning)
+
+
+def _describe(request: Request) -> dict[str, str]:
+    """The options that bear on the scores, in words."""
+
+    def show(value: Any, otherwise: str) -> str:
+        return repr(value) if isinstance(value, str | Real) else otherwise
+
+    cv, features = request.cv, request.categorical_features
+    options = {
+        "task": request.task,
+        "metric": request.metric and repr(request.metric),
+        "groups": request.groups is not None and show(request.groups, "given for each row"),
+        "time": request.time is not None and show(request.time, "given for each row"),
+        "cv": cv is not None and show(cv, repr(cv) if hasattr(cv, "split") else "given folds"),
+        "categorical_features": not isinstance(features, str | None) and repr(list(features)),
+        "random_state": show(request.random_state, "not fixed"),
+    }
+    return {name: text for name, text in options.items() if text}

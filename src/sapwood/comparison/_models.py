@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import issparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from sapwood._data.schema import Schema
+from sapwood._util.arrays import Floats
 from sapwood.forest import RandomForestClassifier, RandomForestRegressor
 from sapwood.tree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from sapwood.tuned_forest import BaseTunedForest, TunedForestClassifier, TunedForestRegressor
 
 from ._table import refitting
 
@@ -21,15 +24,36 @@ BASELINE = "Baseline"
 MAX_COPIES, MAX_COPIED_ROWS = 10, 1_000_000
 
 
-def usual_models(task: str, X: Any = None, **shared: Any) -> dict[str, Any]:
+class MeanRegressor(RegressorMixin, BaseEstimator):
+    """The baseline for numbers: the mean or, in time, that of the latest tenth of the rows.
+
+    Where the target drifts, the mean of the whole past is so poor that any tree would seem to get
+    most of a forest's gain over it.
+    """
+
+    def fit(self, X: Any, y: Floats, time: NDArray[Any] | None = None) -> Self:
+        if time is not None:
+            y = y[time >= np.sort(time)[-max(len(y) // 10, 30) :][0]]
+        self.mean_ = y.mean()
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        return np.full(len(X), self.mean_)
+
+
+def usual_models(
+    task: str, X: Any = None, *, metric: str | None = None, **shared: Any
+) -> dict[str, Any]:
     """The models that `compare` scores by default, by name, each with the `shared` parameters.
 
     ID3 and C4.5 send a row with a missing value down every branch. If that would cost more than a
-    forest on the table `X`, they get missing="learn", and their names say so.
+    forest on the table `X`, they get missing="learn", and their names say so. With
+    `metric="accuracy"`, the pruned tree is chosen by that too.
     """
     classify = task == "classification"
     cart = DecisionTreeClassifier if classify else DecisionTreeRegressor
-    forest = RandomForestClassifier if classify else RandomForestRegressor
+    tuned = TunedForestClassifier() if classify else TunedForestRegressor()
+    by_metric: dict[str, Any] = {"ccp_metric": metric} if classify and metric == "accuracy" else {}
     classic = {"ID3": ID3Classifier(**shared), "C4.5": C45Classifier(**shared)} if classify else {}
     categorical = shared.get("categorical_features", "from_dtype")
     if classic and X is not None and "missing" not in shared and _rows_multiply(X, categorical):
@@ -40,9 +64,21 @@ def usual_models(task: str, X: Any = None, **shared: Any) -> dict[str, Any]:
     return {
         **classic,
         "Full CART": cart(**shared),
-        "Pruned CART": cart(ccp_alpha="cv").set_params(**shared),
-        "Random forest": forest(**shared),
+        "Pruned CART": cart(ccp_alpha="cv", **by_metric).set_params(**shared),
+        "Random forest": random_forest(task, **shared),
+        "Tuned forest": tuned.set_params(
+            **{k: v for k, v in shared.items() if k not in tuned._fixed}
+        ),
     }
+
+
+def random_forest(task: str, **parameters: Any) -> Any:
+    forest = RandomForestClassifier if task == "classification" else RandomForestRegressor
+    return forest(**parameters)
+
+
+def is_tuned(estimator: Any) -> bool:
+    return isinstance(estimator, BaseTunedForest)
 
 
 def _rows_multiply(X: Any, categorical_features: Any) -> bool:

@@ -1,9 +1,9 @@
-"""Rows, columns and copies of the user's table, each in the table's own type."""
+"""Rows and copies of the user's table, each in the table's own type."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
@@ -22,6 +22,7 @@ def refitting() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Column .* was (left out|read as)", UserWarning)
         warnings.simplefilter("ignore", UnseenCategoryWarning)
+        warnings.filterwarnings("ignore", "The pruned tree is one leaf", UserWarning)
         yield
 
 
@@ -35,19 +36,6 @@ def take_rows(X: Any, index: Ints) -> Any:
         return [X[i] for i in index]
     frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
     return X[index] if frame is X else frame[index].to_native()
-
-
-def drop_columns(X: Any, names: Collection[str]) -> Any:
-    """A table whose columns have names, without some of them."""
-    if isinstance(X, Mapping):
-        return {label: column for label, column in X.items() if str(label) not in names}
-    if isinstance(X, Sequence):
-        return [drop_columns(row, names) for row in X]
-    if isinstance(X, np.ndarray):
-        return X[[label for label in X.dtype.names or () if label not in names]]
-    frame = nw.from_native(X, eager_only=True)
-    kept = [j for j, label in enumerate(frame.columns) if str(label) not in names]
-    return frame[:, kept].to_native()
 
 
 def snapshot(X: Any, n_rows: int) -> Any:

@@ -1,4 +1,4 @@
-"""The one sentence: how much the forest gains over the best tree, and whether that is noise."""
+"""What the scores come to: how small a tree is enough, and whether the forest is worth it."""
 
 from __future__ import annotations
 
@@ -6,83 +6,152 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._util.arrays import Floats
+from sapwood.export._spelling import counted
 
+from ._metrics import METRICS, balanced_hits
+from ._models import is_tuned
 from ._problem import Problem
-from ._scores import LEVEL, Gain, balanced_hits, gain
+from ._scores import LEVEL, Gain, gain
+from ._sizes import CLOSE, MAX_READABLE
 from ._trial import Trial
-
-METRICS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "log_loss": "log loss",
-    "r2": "R2",
-    "rmse": "RMSE",
-    "mae": "MAE",
-}
-#: With a class of this share, always naming it is too accurate for accuracy to judge by.
-DOMINANT_SHARE = 0.9
 
 
 class Verdict(NamedTuple):
-    metric: str
-    #: The best forest and the best tree or, without such a pair, the best two models.
+    #: The forest and the best tree or, without such a pair, the best two models.
     model: Trial
     against: Trial
     gain: Gain
-    sentence: str
+    #: The readable tree's gain over the baseline as a share of the forest's, if that is clear.
+    share_of_gain: float | None
+    sentences: list[str]
 
 
-def judge(trials: list[Trial], problem: Problem) -> Verdict:
-    """Compare two of the trials, the first of which is the baseline."""
-    metric = "r2"
-    if len(problem.classes):
-        dominant = np.bincount(problem.encode(problem.y)).max() >= DOMINANT_SHARE * len(problem.y)
-        metric = "balanced_accuracy" if dominant else "accuracy"
+def versus(model: Trial, other: Trial, problem: Problem) -> Gain:
+    """How much better `model` is, by the problem's metric."""
+    metric, n_rarer = METRICS[problem.metric], None
+    ours, theirs = model.terms, other.terms
+    if problem.metric == "balanced_accuracy":
+        ours, theirs = (balanced_hits(problem.truth, t.predicted) for t in (model, other))
+    if metric.reads == "ranks":
+        scored = problem.encode(problem.y[np.unique(problem.folds.held_out)])
+        n_rarer = len(scored) - int(np.bincount(scored).max())
+    found = gain(metric.sign * (ours - theirs), problem.folds, n_rarer)
+    if metric.reads in ("labels", "ranks"):  # Two shares differ by at most 1.
+        found = found._replace(low=max(found.low, -1.0), high=min(found.high, 1.0))
+    return found
 
-    def terms(trial: Trial) -> Floats:
-        if metric == "balanced_accuracy":
-            return balanced_hits(problem.encode(problem.y[problem.held_out]), trial.predicted)
-        return trial.terms[metric]
 
-    def versus(model: Trial, other: Trial) -> Gain:
-        return gain(terms(model), terms(other), problem.folds)
+def rank(trials: list[Trial], metric: str) -> list[Trial]:
+    """The best first; of equals, the smallest."""
+    sign = METRICS[metric].sign
+    return sorted(
+        trials, key=lambda t: (-sign * float(f"{t.scores[metric].mean:.12g}"), t.leaves or 0)
+    )
 
-    baseline, *ranked = trials
-    ranked.sort(key=lambda trial: (-round(trial.scores[metric].mean, 12), trial.leaves or 0))
-    best = {trial.role: trial for trial in reversed(ranked)}
-    if "forest" in best and "tree" in best:
-        model, against = best["forest"], best["tree"]
-        alone = sum(trial.role == "forest" for trial in trials) == 1
-        subject = "The forest" if alone else f"The best forest ({model.name})"
-        rival = f"the best tree ({against.name})"
+
+def choose_forest(trials: list[Trial], problem: Problem) -> Trial | None:
+    """The tuned forest, unless there is none or another forest is clearly better."""
+    forests = rank([trial for trial in trials if trial.role == "forest"], problem.metric)
+    tuned = next((trial for trial in forests if is_tuned(trial.estimator)), None)
+    if tuned is None or versus(forests[0], tuned, problem).is_win:
+        return next(iter(forests), None)
+    return tuned
+
+
+def judge(trials: list[Trial], readable: Trial | None, problem: Problem) -> Verdict:
+    """The first of the trials is the baseline. `readable` is among them."""
+    baseline, ranked = trials[0], rank(trials[1:], problem.metric)
+    forest = choose_forest(trials, problem)
+    tree = next((trial for trial in ranked if trial.role == "tree"), None)
+    if forest and tree:
+        if readable and _stands_for(readable, tree, forest, problem):
+            tree = readable
+        model, against, subject = forest, tree, _name_forest(forest, trials)
+        rival = f"the best tree{' of any size' if readable else ''} ({tree.name})"
+        rival = "that tree" if tree is readable else rival
     else:
         model, against = [*ranked, baseline][:2]
         subject, rival = model.name, against.name
 
-    found = versus(model, against)
-    if metric != "r2":  # Two shares differ by at most 1.
-        found = found._replace(low=max(found.low, -1.0), high=min(found.high, 1.0))
-    sentence = f"{subject} {_difference(found, metric, rival)}"
-    lifts = [versus(trial, baseline) for trial in (model, against)]
-    if against is not baseline and not any(lift.is_clear and lift.mean > 0 for lift in lifts):
+    found = versus(model, against, problem)
+    sentence = f"{_upper(subject) if forest and tree else subject} "
+    sentence += _difference(found, problem.metric, rival)
+    lifts = [versus(trial, baseline, problem) for trial in (model, against)]
+    if against is not baseline and not any(lift.is_win for lift in lifts):
         sentence += "; neither clearly beats the baseline"
-    return Verdict(metric, model, against, found, sentence + ".")
+    elif against is not baseline and not found.is_clear and all(lift.is_win for lift in lifts):
+        sentence += "; both clearly beat the baseline"
+    sentences, share = [sentence + "."], None
+    if readable:
+        lift = versus(readable, baseline, problem)
+        if forest and lifts[0].is_win:
+            share = lift.mean / lifts[0].mean
+        is_far = share is not None and share < CLOSE and versus(model, readable, problem).is_win
+        sentences.insert(0, _enough(int(readable.leaves or 1), lift, share, is_far, subject))
+    sentences += [problem.why_folds] * bool(problem.why_folds)
+    return Verdict(model, against, found, share, sentences)
+
+
+def _stands_for(readable: Trial, best: Trial, forest: Trial, problem: Problem) -> bool:
+    """Whether the best tree is not clearly better, and would lead to the same conclusion."""
+    ours, theirs = (versus(forest, tree, problem) for tree in (readable, best))
+    agree = ours.is_win == theirs.is_win and ours.is_clear == theirs.is_clear
+    return agree and not versus(best, readable, problem).is_win
+
+
+def _name_forest(forest: Trial, trials: list[Trial]) -> str:
+    if sum(is_tuned(trial.estimator) for trial in trials) == 1 and is_tuned(forest.estimator):
+        return "the tuned forest"
+    alone = sum(trial.role == "forest" for trial in trials) == 1
+    return "the forest" if alone else f"the best forest ({forest.name})"
+
+
+def _upper(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _enough(leaves: int, lift: Gain, share: float | None, is_far: bool, forest: str) -> str:
+    tree = f"A tree of {counted(leaves, 'leaf', 'leaves')}"
+    if leaves == 1:
+        return (
+            f"No tree of up to {MAX_READABLE} leaves beats the baseline, so pruning leaves one "
+            "leaf, which predicts the same for every row."
+        )
+    if share is None:
+        if lift.is_win:
+            return f"{tree} clearly beats the baseline."
+        return (
+            f"No tree of up to {MAX_READABLE} leaves clearly beats the baseline: a tree of "
+            f"{leaves} leaves is ahead of it, but within noise."
+        )
+    amount = "all" if share >= 0.995 else f"{share:.0%}"
+    noise = "" if lift.is_win else ", which by itself is within noise"
+    if is_far:
+        return (
+            f"No tree of a readable size, up to {MAX_READABLE} leaves, comes close to {forest}: a "
+            f"tree of {leaves} leaves gets {amount} of its gain over the baseline{noise}."
+        )
+    owner = f"the gain of {forest}" if forest.endswith(")") else f"{forest}'s gain"
+    return f"{tree} gets {amount} of {owner} over the baseline{noise}."
 
 
 def _difference(found: Gain, metric: str, rival: str) -> str:
-    name = METRICS[metric]
-    scale, decimals, unit = (1, 3, "in") if metric == "r2" else (100, 1, "points of")
+    """The gain and its interval keep their signs, which are those of `to_dict`."""
+    name = METRICS[metric].label
+    in_points = METRICS[metric].reads == "labels"
+    scale, decimals, unit = (100, 1, "points of") if in_points else (1, 3, "in")
+    ends = scale * abs(found.low), scale * abs(found.high)
+    if not in_points and max(ends):  # Two digits of a loss, however small or large its unit.
+        decimals = max(3 if max(ends) < 1 else 0, 1 - int(np.floor(np.log10(max(ends)))))
     # Show enough digits that a clear gain's interval does not seem to reach 0.
-    least = scale * min(abs(found.low), abs(found.high)) if found.is_clear else 1
-    while not round(least, decimals) and decimals < 8:
+    while found.is_clear and min(ends) and not round(min(ends), decimals):
         decimals += 1
-    size = round(scale * found.mean, decimals)
-    sign = -1 if size < 0 else 1
-    low, high = sorted([sign * scale * found.low, sign * scale * found.high])
-    interval = f"({LEVEL:.0%} interval {low:z.{decimals}f} to {high:z.{decimals}f})"
-    if not size:
+    size, low, high = (f"{scale * x:z,.{decimals}f}" for x in found[:3])
+    is_rounding = decimals > 12 and metric not in ("rmse", "mae")
+    if is_rounding or not round(scale * found.mean, decimals):
         return f"ties with {rival} in {name}, so any difference is within noise"
-    amount = f"{abs(size):.{decimals}f} {unit} {name} {interval}"
-    change = f"gains {amount} over" if size > 0 else f"loses {amount} to"
-    return f"{change} {rival}, which is {'more than' if found.is_clear else 'within'} noise"
+    amount = f"{size} {unit} {name} ({LEVEL:.0%} interval {low} to {high})"
+    change = f"gains {amount} over {rival}"
+    if found.mean < 0:
+        change = f"loses to {rival}: it gains {amount}"
+    return f"{change}, which is {'more than' if found.is_clear else 'within'} noise"

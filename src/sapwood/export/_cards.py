@@ -67,6 +67,8 @@ class Style:
     amounts: bool = False
     #: Whether to write ≤ for <=.
     signs: bool = True
+    #: Whether two classes are shown by the rate of the rarer, and not by which one leads.
+    by_rate: bool = False
 
     def __post_init__(self) -> None:
         if self.label not in ("all", "root", "none"):
@@ -79,11 +81,18 @@ class Deck:
     def __init__(self, reading: Reading, style: Style) -> None:
         self.reading, self.style, self.nodes = reading, style, reading.nodes
         self.has_classes = len(reading.classes) == 1
-        self.colours = _colours(len(reading.classes[0]) if self.has_classes else 1, style)
+        self.colours = class_colours(len(reading.classes[0]) if self.has_classes else 1, style)
         self.n_leaves = self.nodes.subtree_sums(self.nodes.is_leaf)
         single = reading.model.target.n_outputs == 1
         shade = self.nodes.value[:, 0] if single else -self.nodes.impurity
         self.shade = (shade - shade.min()) / (np.ptp(shade) or 1)
+        #: The class whose rate is shown, if one is.
+        self.rarer: int | None = None
+        if style.by_rate and self.has_classes and len(reading.classes[0]) == 2:
+            self.rarer = int(self.shares(0)[1] <= self.shares(0)[0])
+            self.colours = [PALETTE[5] if k == self.rarer else PALETTE[0] for k in (0, 1)]
+            rate = np.array([self.shares(node)[self.rarer] for node in range(len(self.nodes))])
+            self.shade = rate / (rate.max() or 1)
 
     def cards(self, max_depth: int | None) -> list[Card]:
         """A card per node down to `max_depth`, each before its children's."""
@@ -134,7 +143,10 @@ class Deck:
 
         is_leaf = self.nodes.is_leaf[node]
         cut = not is_leaf and step.depth == max_depth
-        if is_leaf or cut:
+        if (is_leaf or cut) and self.rarer is not None:
+            name = wrap(reading.classes[0][self.rarer], max_lines=1)[0]
+            title = [f"{spell.percent(self.shares(node)[self.rarer])} {name}"]
+        elif is_leaf or cut:
             title = wrap(reading.prediction(node))
         else:
             title = wrap(reading.features[self.nodes.feature[node]] + "?")
@@ -143,7 +155,7 @@ class Deck:
         bar = []
         if self.has_classes and self.nodes.weight[node]:
             lines += self._classes(node)
-            shares = self._shares(node)
+            shares = self.shares(node)
             bar = [(self.colours[i], float(shares[i])) for i in np.flatnonzero(shares)]
         if cut:
             lines.append(Line(f"... {self.n_leaves[node]:.0f} leaves", MUTED))
@@ -167,14 +179,17 @@ class Deck:
         share = rows / self.nodes.rows[0]
         return spell.percent(share) if self.style.proportion else spell.count(rows)
 
-    def _shares(self, node: int) -> Floats:
+    def shares(self, node: int) -> Floats:
+        """Of each class among the node's rows."""
         amounts = self.reading.class_amounts(node)
         return amounts / (amounts.sum() or 1)
 
     def _classes(self, node: int) -> list[Line]:
         """The most common classes, each with its share; and how weights change the leading one."""
-        table, shares = self.reading.table, self._shares(node)
+        table, shares = self.reading.table, self.shares(node)
         order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        if self.rarer is not None:
+            order = np.arange(2)
         total = self.reading.class_amounts(node).sum()
 
         def amount(share: float) -> str:
@@ -201,12 +216,14 @@ class Deck:
             return PAPER
         if not self.has_classes:
             return tint(self.colours[0], 0.4 * self.shade[node])
+        if self.rarer is not None:
+            return tint(self.colours[self.rarer], 0.4 * self.shade[node])
         shares = self.nodes.value[node]
         second, first = np.sort([0, *shares])[-2:]
         return tint(self.colours[shares.argmax()], 0.3 * (first - second))
 
 
-def _colours(n_colours: int, style: Style) -> list[str]:
+def class_colours(n_colours: int, style: Style) -> list[str]:
     if style.fill_colors is None or not style.filled:
         hues = (0.618 * i % 1 for i in range(n_colours - len(PALETTE)))
         return [*PALETTE, *(_hex(colorsys.hls_to_rgb(hue, 0.4, 0.45)) for hue in hues)]

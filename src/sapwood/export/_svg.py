@@ -46,10 +46,9 @@ def export_svg(
     return tostring(_picture(scene), encoding="unicode")
 
 
-def draw_tree(tree: Any, show_missing: bool, room: tuple[float, float]) -> Element:
-    """The default picture, as an element of a page that has this much room for it."""
-    scene = compose(tree, "auto", None, None, None, show_missing, Style(), _estimate_width, room)
-    return _picture(scene)
+def draw_tree(tree: Any, max_depth: Depth, style: Style, room: tuple[float, float]) -> Element:
+    """The picture as an element of a page, which has this much room for it."""
+    return _picture(compose(tree, max_depth, None, None, None, True, style, _estimate_width, room))
 
 
 def _picture(scene: Scene) -> Element:

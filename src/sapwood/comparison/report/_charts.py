@@ -3,25 +3,55 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from sapwood._util.arrays import Floats
-from sapwood.export._cards import MUTED
+from sapwood.export._cards import MUTED, PALETTE
 from sapwood.export._markup import canvas, polyline, tag
 
-WIDTH, HEIGHT = 500, 300
-TOP, RIGHT, BOTTOM = 12, 28, 46
+WIDTH, HEIGHT = 420, 280
+TOP, RIGHT, BOTTOM = 12, 20, 46
 LETTER = 8  # the width of a digit
 GRID = "#e4e8ed"
+FOREST, TREE, OTHER_FOREST = PALETTE[0], PALETTE[5], PALETTE[2]
+
+
+class Key(NamedTuple):
+    """An entry of a legend."""
+
+    text: str
+    colour: str
+    #: A style of CSS border, or "dot".
+    mark: str = "solid"
+
+
+def figure(
+    title: str | None, content: Element, caption: str, keys: Sequence[Key] = (), wide: bool = False
+) -> Element:
+    marks = [
+        tag("span", tag("i", class_=key.mark, style=f"color: {key.colour}"), key.text)
+        for key in keys
+    ]
+    return tag(
+        "figure",
+        *[tag("h3", title)] if title else [],
+        tag("div", content, class_="scroll"),
+        *[tag("p", *marks, class_="legend")] if marks else [],
+        *[tag("figcaption", caption, class_="note")] if caption else [],
+        class_="wide" if wide else "half",
+    )
 
 
 class Axis:
     """Maps values to pixels, and picks round values to mark."""
 
-    def __init__(self, title: str, values: Floats, log: bool = False) -> None:
+    def __init__(
+        self, title: str, values: Floats, log: bool = False, percent: bool = False
+    ) -> None:
         self.title, self.log = title, log
         low, high = float(np.min(values)), float(np.max(values))
         if log:
@@ -39,6 +69,7 @@ class Axis:
         decimals = max(0, -math.floor(math.log10(step)))
         digits = math.floor(math.log10(max(-self.low, self.high) / unit))
         spec = f",.{decimals}f" if 1e-6 < step < 1e9 else f".{digits + 1}g"
+        spec = f".{max(decimals - 2, 0)}%" if percent else spec
         self.ticks = {i * step: format(i * step, spec) if i else "0" for i in multiples}
 
     def place(self, values: Floats | float, start: float, end: float) -> Any:
@@ -51,11 +82,15 @@ class Chart:
 
     def __init__(self, x: Axis, y: Axis) -> None:
         self.x, self.y = x, y
-        self.left = 30 + LETTER * max(map(len, y.ticks.values()))
+        self.left = 30 + LETTER * max(map(len, y.ticks.values()), default=1)
         self.marks: list[Element] = []
 
     def line(self, x: Floats, y: Floats, colour: str) -> None:
         self.marks.append(polyline(self._points(x, y), colour, stroke_width=2))
+
+    def guide(self, x: Floats, y: Floats) -> None:
+        """A dotted line for what chance or the baseline would give."""
+        self.marks.append(polyline(self._points(x, y), MUTED, stroke_dasharray="2 3"))
 
     def band(self, x: Floats, y: Floats, error: Floats, colour: str) -> None:
         edge = self._points(x, y + error) + self._points(x, y - error)[::-1]
@@ -87,7 +122,7 @@ class Chart:
                 taken = x + half
         texts.append(tag("text", self.x.title, x=(self.left + WIDTH - RIGHT) / 2, y=HEIGHT - 6))
         texts.append(tag("text", self.y.title, transform=f"translate(13 {middle}) rotate(-90)"))
-        labels = tag("g", *texts, fill=MUTED, text_anchor="middle")
+        labels = tag("g", *texts, fill=MUTED, text_anchor="middle", font_size=13)
         title = f"{self.y.title} against {self.x.title}"
         return canvas(title, WIDTH, HEIGHT, *grid, *self.marks, labels)
 
