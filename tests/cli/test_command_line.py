@@ -53,7 +53,10 @@ def table_in(text):
         ("--model cart --set pruning=pre", sw.DecisionTreeClassifier(pruning="pre")),
         ("--model c45", sw.C45Classifier()),
         ("--model c45 --no-prune", sw.C45Classifier(pruning=None)),
-        ("--model id3", sw.ID3Classifier(ccp_alpha="cv")),
+        ("--model id3", sw.ID3Classifier()),
+        ("--model id3 --set ccp_alpha=cv", sw.ID3Classifier(ccp_alpha="cv")),
+        ("--textbook", sw.C45Classifier.textbook()),
+        ("--model cart --textbook", sw.DecisionTreeClassifier()),
     ],
 )
 def test_fit_and_predict_equal_the_library(run, options, model):
@@ -251,13 +254,13 @@ def test_a_row_number_does_not_give_away_a_sorted_target(run, name, numbers):
     assert sw.load("model").feature_names_in_.tolist() == [shown, "size"]
 
 
-def test_numbered_classes_and_rows_in_time_order_get_a_note(run):
-    X.with_columns(visits=pl.int_range(120) % 4).sort("day").write_csv("visits.csv")
+def test_numbered_classes_get_a_note(run):
+    X.with_columns(visits=pl.int_range(120) % 4).write_csv("visits.csv")
     quick = "--cv 2 --set n_estimators=2"
     said = run(f"compare visits.csv --target visits {quick}").err
-    assert "pass --task regression" in said and "in order of 'day'" in said
+    assert "pass --task regression" in said
     said = run(f"compare {CLASSES} {quick}").err
-    assert "--task" not in said and "in order of" not in said
+    assert "--task" not in said
 
 
 def test_help_imports_nothing_heavy():

@@ -26,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if status := _guard(lambda: None):  # --help may have failed to write.
             return status
         raise
+    options.arguments = list(sys.argv[1:] if argv is None else argv)
     command = partial(_guard, partial(_run, options))
     return supervise(command, getattr(options, "output", None)) if argv is None else command()
 

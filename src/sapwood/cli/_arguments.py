@@ -43,18 +43,19 @@ def build_parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
 
-    compare = command("compare", "score single trees and a forest on the same held-out rows")
+    compare = command("compare", "find how small a tree is enough, and what a forest adds")
     compare.add_argument("file", nargs="?", metavar="FILE", help=f"{_FILE} (default: an example)")
-    compare.add_argument("--report", metavar="PAGE", help="also write a self-contained HTML page")
-    compare.add_argument("--cv", type=_folds, metavar="N", help="folds, or a share to hold out")
-    _add_json(compare)
+    _add_comparing(compare)
     _add_fitting(compare)
     _add_training(compare)
 
     fit = command("fit", "train a model and save it")
     fit.add_argument("file", metavar="FILE", help=_FILE)
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
-    fit.add_argument("--model", choices=MODELS, default="forest", help="(default: forest)")
+    fit.add_argument("--model", choices=MODELS, help="(default: forest)")
+    fit.add_argument(
+        "--textbook", action="store_true", help="a tree as it is taught (default: --model c45)"
+    )
     fit.add_argument("--no-prune", action="store_true", help="keep a single tree at full size")
     fit.add_argument("--scheduler", metavar="ADDRESS", help="grow a forest on this Dask cluster")
     _add_fitting(fit)
@@ -79,15 +80,43 @@ def build_parser() -> argparse.ArgumentParser:
     show.add_argument("--max-depth", type=_depth, metavar="N", help="levels to show, or 'all'")
     show.add_argument("--tree", type=int, metavar="N", help="which tree of a forest, from 1")
 
-    splits = command("splits", "score each column as the first split")
+    splits = command("splits", "score each column as a split, and say which wins")
     splits.add_argument("file", metavar="FILE", help=_FILE)
     splits.add_argument("--criterion", choices=("entropy", "gain_ratio", "gini", "squared_error"))
     splits.add_argument(
         "--categorical-split", choices=("multiway", "one_vs_rest", "subset"), help="for categories"
     )
+    splits.add_argument("--all-nodes", action="store_true", help="show the working at every node")
     _add_json(splits)
     _add_training(splits)
     return parser
+
+
+def arguments_for_fit(arguments: list[str]) -> list[str]:
+    """Those of a `compare` command that mean the same to `fit`, whatever its model."""
+    parser = _Parser(add_help=False)
+    _add_comparing(parser)
+    _add_structure(parser)
+    parser.add_argument("--set", action="append")
+    return parser.parse_known_args(arguments[arguments.index("compare") + 1 :])[1]
+
+
+def _add_comparing(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--report", metavar="PAGE", help="also write a self-contained HTML page")
+    parser.add_argument(
+        "--metric", metavar="NAME", help="such as auc, accuracy or mae (default: brier or r2)"
+    )
+    parser.add_argument("--cv", type=_folds, metavar="N", help="folds, or a share to hold out")
+    parser.add_argument(
+        "--shuffle", action="store_true", help="shuffle the rows, even with a key or dates in order"
+    )
+    _add_json(parser)
+
+
+def _add_structure(parser: argparse.ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--group", metavar="COLUMN", help="a key: the model will meet new ones")
+    either.add_argument("--time", metavar="COLUMN", help="a date: the model will meet later rows")
 
 
 def _add_repeated(parser: Any, flag: str, metavar: str, summary: str, read: Any = str) -> None:
@@ -110,6 +139,7 @@ def _add_jobs(parser: argparse.ArgumentParser) -> None:
 def _add_fitting(parser: argparse.ArgumentParser) -> None:
     _add_repeated(parser, "--set", "NAME=VALUE", "set an estimator parameter", _setting)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    _add_structure(parser)
     _add_jobs(parser)
 
 

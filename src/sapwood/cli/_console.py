@@ -4,12 +4,27 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+_transcripts: list[list[str]] = []
+
+
+@contextmanager
+def transcript() -> Iterator[list[str]]:
+    """The lines that are said within the block."""
+    _transcripts.append([])
+    try:
+        yield _transcripts[-1]
+    finally:
+        _transcripts.pop()
 
 
 def say(message: str) -> None:
     """Print one line. A control character from a file is shown, and not obeyed."""
     line = " ".join(message.splitlines())
+    for lines in _transcripts:
+        lines.append(line.strip())
     print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
 
 

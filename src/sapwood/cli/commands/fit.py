@@ -22,7 +22,10 @@ SCHEDULER_TIMEOUT = 10
 
 def run(options: Namespace) -> None:
     check_model_output(options.output, [options.file])
+    options.model = options.model or ("c45" if options.textbook else "forest")
     is_forest = options.model in ("forest", "tuned-forest", "extra-trees")
+    if options.textbook and is_forest:
+        raise ValueError(f"--textbook is for c45, id3 and cart, not for --model {options.model}.")
     if options.scheduler and options.model == "tuned-forest":
         raise ValueError("A tuned forest grows on this machine alone. Leave out --scheduler.")
     if options.scheduler and not is_forest:
@@ -35,14 +38,20 @@ def run(options: Namespace) -> None:
         raise wrong_task(f"--model {options.model}", table)
     settings = dict(options.set)
     defaults = shared_parameters(options, table) | {"verbose": int(sys.stderr.isatty())}
-    if options.no_prune:
+    is_whole = options.no_prune or options.textbook
+    if is_whole and not is_forest:
         defaults["pruning"] = None
-    elif options.model in ("cart", "id3") and "pruning" not in settings:
+    elif options.model == "cart" and "pruning" not in settings:
         defaults["ccp_alpha"] = "cv"
-    model = getattr(sapwood, name)(**defaults)
+    make = getattr(sapwood, name)
+    model = (
+        make.textbook(**defaults)
+        if options.textbook and options.model == "c45"
+        else make(**defaults)
+    )
     configure([model], settings)
     with _cluster(options.scheduler):
-        model.fit(table.X, table.y)
+        model.fit(table.X, table.y, **table.structure)
     model._reading = table.reading
     model.set_params(verbose=0).save(options.output)
 

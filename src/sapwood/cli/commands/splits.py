@@ -1,4 +1,4 @@
-"""`sapwood splits`: each column's score as the first split."""
+"""`sapwood splits`: each column's score as a split, and which one wins."""
 
 from __future__ import annotations
 
@@ -17,6 +17,11 @@ def run(options: Namespace) -> None:
         raise wrong_task(f"--criterion {criterion}", table)
     shape = {"categorical_split": options.categorical_split} if options.categorical_split else {}
     scores = sapwood.split_scores(
-        table.X, table.y, criterion=criterion, categorical_features=table.categorical, **shape
+        table.X,
+        table.y,
+        criterion=criterion,
+        categorical_features=table.categorical,
+        all_nodes=options.all_nodes,
+        **shape,
     )
     print_result(scores, options.json)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -35,6 +35,10 @@ class TrainingFile:
     #: The columns that the user or the file declared to be categories.
     categorical: list[str]
     reading: Reading
+    #: The column of --group or --time, by the keyword of `fit` that takes it.
+    structure: dict[str, pl.Series] = field(default_factory=dict)
+    #: The file's columns that are no features, each with the reason.
+    left_out: dict[str, str] = field(default_factory=dict)
 
 
 def read_training(options: Namespace) -> TrainingFile:
@@ -70,12 +74,18 @@ class _Trainer:
         dropped = {top.find(name, "to drop") for name in options.drop}
         if target in dropped:
             raise ValueError(f"{target!r} is the target, so it cannot be dropped.")
+        self.left_out = dict.fromkeys(sorted(dropped), "--drop")
+        self.structure = _find_structure(options, top, dropped | {target})
+        #: A key is read as text and is no feature, unless --type says otherwise.
+        self.key = None if self.structure.get("groups") in given else self.structure.get("groups")
+        given |= {self.key: "category"} if self.key else {}
         self.kinds, self.task = {**top.traits.kinds, **given}, options.task
         if self.task and target not in given:
             self.kinds[target] = "category" if self.task == "classification" else "number"
         elif not self.task and top.traits.kinds.get(target) == self.kinds.get(target) == "number":
             self.task = "regression"
-        self.index = [n for n in top.traits.index if n not in {target, *self.kinds, *dropped}]
+        spoken_for = {target, *self.kinds, *dropped, *self.structure.values()}
+        self.index = [name for name in top.traits.index if name not in spoken_for]
         names = [name for name in self.all_names if name not in dropped and name not in self.index]
         spellings = GivenSpellings(options, top)
         self.spellings = {name: spellings.over(Spelling(), name) for name in names}
@@ -113,15 +123,25 @@ class _Trainer:
             X = self.sheet.matrix[:, start:]
             say(f"  number ({X.shape[1]:,}): x0 is the file's feature {start}, and so on")
             return TrainingFile(X, y, task, [], Reading(first_index=start))
+        structure = {k: columns[self.names.index(name)] for k, name in self.structure.items()}
         columns = [c for c in columns if c.count() or c.name not in self.traits.unnamed]
+        columns = [values for values in columns if values.name != self.key]
         categorical = [c.name for c in columns if self.kinds.get(c.name) == "category"]
         X = pl.DataFrame(_usable_columns(columns, categorical))
         if counters:
             say(f"  left out as row numbers: {listed(counters)} (keep with --type COLUMN=number)")
         if self.index:
             say(f"  left out as the index: {listed(self.index)} (keep with --type COLUMN=TYPE)")
+        if self.key:
+            say(f"  left out as the key of --group: {self.key} (keep with --type COLUMN=TYPE)")
         categorical = [name for name in categorical if name in X]
-        return TrainingFile(X, y, task, categorical, self._record(X, guesser))
+        left_out = self.left_out | dict.fromkeys(counters, "it numbers the rows")
+        left_out |= dict.fromkeys(self.index, "the index")
+        left_out |= {
+            c.name: "an identifier" if c.count() else "empty" for c in columns if c.name not in X
+        }
+        reading = self._record(X, guesser)
+        return TrainingFile(X, y, task, categorical, reading, structure, left_out)
 
     def _reopen_doubts(self) -> None:
         """A column of numbers like 1.234 stays as it was read if the rest of the file agrees."""
@@ -192,7 +212,8 @@ class _Trainer:
 
     def _numbers_rows(self, name: str) -> bool:
         cells = self.sheet.cells[name]
-        if name in self.kinds or not (cells.dtype == pl.String or cells.dtype.is_integer()):
+        is_wanted = name in self.kinds or name in self.structure.values()
+        if is_wanted or not (cells.dtype == pl.String or cells.dtype.is_integer()):
             return False
         parts = (part.cast(pl.Int64, strict=False).to_numpy() for part in (cells.head(100), cells))
         return all(is_row_number(name, values) for values in parts)
@@ -223,6 +244,18 @@ class _Trainer:
         default = "point" if self.traits.separator == "," else None
         decimal = found.decimal or guesser.convention("number") or default
         return found._replace(decimal=decimal, date_order=None, first_year=None)
+
+
+def _find_structure(options: Namespace, top: Sheet, taken: set[str]) -> dict[str, str]:
+    found = {}
+    for keyword, flag in ("groups", "group"), ("time", "time"):
+        if (wanted := getattr(options, flag, None)) is not None:
+            found[keyword] = name = top.find(wanted, f"for --{flag}")
+            if name in taken:
+                raise ValueError(
+                    f"{name!r} is the target or is dropped, so --{flag} cannot use it."
+                )
+    return found
 
 
 def _is_bare_point(spelling: Spelling) -> bool:
