@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -27,8 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             return status
         raise
     options.arguments = list(sys.argv[1:] if argv is None else argv)
-    command = partial(_guard, partial(_run, options))
-    return supervise(command, getattr(options, "output", None)) if argv is None else command()
+    if argv is not None:
+        return _guard(partial(_run, options))
+    # Imports make objects that last. Searching them for cycles, then and at exit, only costs time.
+    gc.set_threshold(100_000)
+    status = supervise(partial(_guard, partial(_run, options)), getattr(options, "output", None))
+    gc.freeze()
+    return status
 
 
 def _prepare_output() -> None:
