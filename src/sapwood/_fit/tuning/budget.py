@@ -8,6 +8,7 @@ Costs are counted and never timed, so that a fit is the same on every run and an
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ TREES_TO_KEEP = 175
 #: The work of growing one part of it, or of one trial, in trees of a forest that sorts. There are
 #: up to three parts and two trials, and the pilots; few of them use all that they may.
 TREES_TO_GROW = 21
+#: Beyond this many rows a fit is long enough to be waited for, so it gets a falling part of that.
+MANY_ROWS = 100_000
 #: Starting down a tree and adding its value take as long as this many tests.
 STEPS_PER_TREE = 5.5
 #: The work that a tree takes in Python however small it is: here, and in scikit-learn.
@@ -83,7 +86,8 @@ class Budget:
     def __init__(
         self, study: Study, default: Candidate, usual: Cost, effort: float, n_trees: int | None
     ) -> None:
-        work = TREES_TO_GROW * _sorting_work(study, default, usual)
+        taper = min(1.0, math.sqrt(MANY_ROWS / study.n_rows))
+        work = TREES_TO_GROW * taper * _sorting_work(study, default, usual)
         self.limit = effort * np.array(
             [work, TREES_TO_KEEP * usual.steps, TREES_TO_KEEP * usual.size]
         )

@@ -35,12 +35,13 @@ def bagged_candidates(study: Study, fixed: Iterable[str]) -> list[Candidate]:
 
 def boosted_candidates(study: Study, fixed: Iterable[str]) -> list[Candidate]:
     """Shallow trees with the best cuts find sharp effects of few features. Deeper ones with random
-    cuts find smooth effects of many. Both go a level deeper for twice the rows."""
+    cuts find smooth effects of many. Both go a level deeper for twice the rows, up to
+    about 130,000."""
     if not study.can_boost:
         return []
     many = min(round(3 * math.sqrt(study.n_features)), study.n_features)
     few = min(max(round(study.n_features / 3), 2), many)
-    levels = int(math.log2(study.n_rows))
+    levels = min(int(math.log2(study.n_rows)), 17)
     # Classes tell less for each row than numbers do, and a leaf for many of them takes more room.
     shallow = max(levels - (8 if study.target.classes else 7), 3)
     deep = max(levels - 5, 7) - (2 if study.target.width > 2 else 0)
