@@ -121,6 +121,10 @@ class ScikitLearn(Library):
         with open(path, "rb") as file:
             return pickle.load(file)
 
+    def to_onnx(self):
+        convert = import_module("skl2onnx").to_onnx
+        return seconds(lambda: convert(self.model, self.data.X[:1]).SerializeToString())
+
     def pickle_size(self):
         return len(pickle.dumps(self.model, protocol=5))
 
@@ -186,6 +190,13 @@ class Sapwood(ScikitLearn):
 
     def importances(self):
         return self.fit() + seconds(self.model.oob_permutation_importance, self.data.X, self.data.y)
+
+    def to_onnx(self):
+        export = import_module("sapwood").export_onnx
+        return seconds(lambda: export(self.model).SerializeToString())
+
+    def to_sql(self):
+        return seconds(import_module("sapwood").export_sql, self.model, dialect="postgresql")
 
     def command(self):
         """The case's detail is a command line. Its files are written first."""

@@ -195,6 +195,20 @@ SUITES = {
             Table("load", "Loading, and a first prediction", each=1),
         ],
     ),
+    "onnx": Suite(
+        cases(["adult"], form="frame", peer_form="codes", bound=5)
+        + cases(["california_housing"], trees=20),
+        [Table("to_onnx", "Export to ONNX (scikit-learn: by skl2onnx)", at_most=True, against=())],
+        peers=SKLEARN,
+        patience=120,
+    ),
+    "sql": Suite(
+        cases(["adult"], form="frame", trees=20)
+        + cases(["adult"], "C4.5", model="c45", form="frame")
+        + option(["california_housing"], "depth 8", max_depth=8),
+        [Table("to_sql", "Export to SQL", at_most=True, against=())],
+        peers=(),
+    ),
     "wide": Suite(
         cases(OTHER_TABLES + SHAPES, trees=10)
         + cases(["bank_marketing", "10,000 categories"], "as a frame", trees=10, form="frame")
