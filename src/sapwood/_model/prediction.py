@@ -31,7 +31,7 @@ class Predictor:
         self.core = core.Ensemble(model.trees, self.width, model.missing, has_categories)
 
     def values(self, X: Any, n_jobs: int | None) -> Floats:
-        """`mean` for a table, by which both the estimators and the command line predict."""
+        """`mean` for a table."""
         return self.mean(self.model.encode(X), n_jobs)
 
     def mean(self, matrix: Matrix, n_jobs: int | None) -> Floats:

@@ -66,6 +66,21 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("file", metavar="FILE", help=_FILE)
     predict.add_argument("-o", "--output", metavar="OUT", help="a .csv, .tsv or .parquet file")
     predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    predict.add_argument(
+        "--threshold",
+        type=_threshold,
+        metavar="[CLASS=]SHARE",
+        help="predict this class, or the second of two, from this probability on",
+    )
+    predict.add_argument(
+        "--interval",
+        type=_share,
+        metavar="SHARE",
+        help="add bounds that hold this share, such as 0.9",
+    )
+    predict.add_argument(
+        "--reasons", type=_count, metavar="N", help="add each row's N leading columns by SHAP value"
+    )
     _add_repeated(predict, "--keep", "COLUMN", "copy this column to the output")
     predict.add_argument(
         "--verbatim", action="store_true", help="put no apostrophe before text such as +ve or =1"
@@ -79,6 +94,18 @@ def build_parser() -> argparse.ArgumentParser:
     show.add_argument("--rules", action="store_true", help="one if-then rule per leaf")
     show.add_argument("--max-depth", type=_depth, metavar="N", help="levels to show, or 'all'")
     show.add_argument("--tree", type=int, metavar="N", help="which tree of a forest, from 1")
+
+    export = command("export", "write a saved model for a database, or for any language")
+    _add_model(export)
+    export.add_argument("-o", "--output", metavar="OUT", help="a .sql or .onnx file")
+    export.add_argument(
+        "--dialect", choices=("sqlite", "duckdb", "postgresql"), help="of SQL (default: sqlite)"
+    )
+    export.add_argument("--table", metavar="[SCHEMA.]NAME", help="what SQL reads (default: data)")
+    _add_repeated(export, "--keep", "COLUMN", "copy this column to the result of SQL")
+    export.add_argument(
+        "--time-unit", choices=("s", "ms", "us", "ns"), help="of times in ONNX (default: us)"
+    )
 
     splits = command("splits", "score each column as a split, and say which wins")
     splits.add_argument("file", metavar="FILE", help=_FILE)
@@ -224,6 +251,23 @@ def _folds(text: str) -> float:
     if type(value := _value(text)) not in (int, float):
         raise argparse.ArgumentTypeError(f"give folds or a share, such as 5 or 0.25, not {text!r}")
     return value  # type: ignore[no-any-return]
+
+
+def _share(text: str) -> float:
+    if type(value := _value(text)) is not float or not 0 < value < 1:
+        raise argparse.ArgumentTypeError(f"give a share between 0 and 1, not {text!r}")
+    return value
+
+
+def _threshold(text: str) -> tuple[str | None, float]:
+    label, sign, share = text.rpartition("=")
+    return label if sign else None, _share(share)
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"give a whole number from 1, not {text!r}")
+    return int(text)
 
 
 def _depth(text: str) -> int | str:

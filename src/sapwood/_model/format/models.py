@@ -21,15 +21,20 @@ from .trees import LARGEST, pack, unpack
 from .values import Reader, Writer
 
 
-def open_model(path: str) -> tuple[Model, Reading]:
-    """What prediction needs of a model file, without the estimator around it."""
+def open_model(path: str, with_quantiles: bool = False) -> tuple[Model, Reading, Any]:
+    """What prediction needs of a model file, without the estimator around it.
+
+    The last is the store of quantiles, unchecked, if it is asked for and the file has one.
+    """
     with unseal(read_file(path), repr(path)) as (document, arrays):
-        reader = Reader(arrays)
-        model = read_model(document["model"], reader)
-        if (plain := reader.decode(document["attributes"].get("_reading"))) is None:
-            return model, Reading()
+        reader, attributes = Reader(arrays), document["attributes"]
+        model, store = read_model(document["model"], reader), None
+        if with_quantiles:  # Arrays can be read only in their order.
+            store = {k: reader.decode(v) for k, v in attributes.items()}.get("_quantile_store")
+        if (plain := reader.decode(attributes.get("_reading"))) is None:
+            return model, Reading(), store
         require(fits(plain, len(model.schema.columns)), "its attribute '_reading' is wrong")
-        return model, read_reading(plain)
+        return model, read_reading(plain), store
 
 
 def write_model(model: Model, writer: Writer) -> dict[str, Any]:

@@ -35,6 +35,8 @@ class Batch(NamedTuple):
     X: Any
     #: The columns that --keep names, untouched.
     kept: pl.DataFrame
+    #: Under --reasons, each feature that the file has, as the file spelt it.
+    cells: dict[int, pl.Series]
     #: The share of the file that has been read.
     done: float
 
@@ -76,7 +78,9 @@ class _Scorer:
                     self._match(sheet)
             X = self._read(sheet) if sheet.matrix is None else self._read_sparse(sheet)
             n_rows += sheet.cells.height
-            yield Batch(X, pl.DataFrame([sheet.column(name) for name in kept]), sheet.done)
+            shown = self.readers if self.options.reasons else {}
+            cells = {j: sheet.column(reader.name) for j, reader in shown.items()}
+            yield Batch(X, pl.DataFrame([sheet.column(name) for name in kept]), cells, sheet.done)
         if not kept and sheet.row_numbers[-1] - first >= n_rows:
             say("Blank rows get no prediction, so later ones move up. Tell them apart with --keep.")
         for reader in self.readers.values():
