@@ -171,7 +171,13 @@ def exercise(model: object, X: pd.DataFrame, y: np.ndarray) -> None:
     assert np.isfinite(np.hstack(expected) if isinstance(expected, list) else expected).all()
     for tree in model.estimators_ if hasattr(model, "n_estimators") else [model]:
         tree.get_depth(), tree.get_n_leaves()
-        for export in (sw.export_text, sw.export_rules, sw.export_graphviz, export_svg):
+        for export in (
+            sw.export_table,
+            sw.export_text,
+            sw.export_rules,
+            sw.export_graphviz,
+            export_svg,
+        ):
             export(tree)
     with_rows = {
         "predict": [X[:20]],
