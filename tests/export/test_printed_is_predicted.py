@@ -175,6 +175,8 @@ def test_missing_values_are_marked_only_where_training_had_them():
     assert tree.predict({"full": None, "holed": 1}) == 1
     assert "full <= 0.5 or missing" in sw.export_text(tree, show_missing="all")
     assert "Where no" not in sw.export_text(tree, show_missing="all")
+    tree.fit(X[["full"]], X.full > 0, 1 + X.full)
+    assert "full >  0.5 or missing" in sw.export_text(tree), "the branch with fewer rows takes it"
 
 
 @pytest.mark.parametrize("weights", ["class_weight", "sample_weight", "monotonic"])

@@ -27,7 +27,7 @@ SHARED_MISSING = {
     "blend": "A missing value follows every branch, and the leaves that it reaches are blended.",
 }
 UNMARKED = (
-    'Where no branch says "or missing", a missing value takes the one with most training {}, or '
+    'Where no branch says "or missing", a missing value takes the one with most training rows, or '
     "the first of equals."
 )
 UNSEEN = "A category unseen in training counts as missing."
@@ -93,11 +93,11 @@ class Reading:
         tests = [step.branch[0] for step in steps if step.branch]
         features, said = {test.feature for test in tests}, []
         if self.show_missing and features:
-            unit = "weight" if self.table.weighted else "rows"
             if self.model.missing != "learn":
+                unit = "weight" if self.table.weighted else "rows"
                 said.append(SHARED_MISSING[self.model.missing].format(unit))
             elif features - self._marked:
-                said.append(UNMARKED.format(unit))
+                said.append(UNMARKED)
             if any(self.model.schema.columns[j].kind == "category" for j in features):
                 said.append(UNSEEN)
         notes = [" ".join(said)] if said else []
@@ -140,6 +140,8 @@ class Reading:
         is_open = self.model.schema.columns[feature].withheld and known.missing
         if joined.missing and joined.is_empty and not is_open:
             return Phrase(name, "is", "missing")
+        if test.categories is None and test.is_empty:  # No row can come here.
+            return Phrase(name, "in", "{}")
         if joined.categories is not None and known.categories is not None:
             passing, failing = joined.categories, known.categories & ~joined.categories
             stray = known.missing and not joined.missing and self.model.missing == "learn"
@@ -194,8 +196,7 @@ class Reading:
         tested = set(nodes.feature[inner].tolist())
         if self.show_missing == "all":
             return tested
-        amount = (nodes.weight if table.weighted else nodes.rows)[1:]
-        order = 1 + np.lexsort((-amount, nodes.parent[1:]))
+        order = 1 + np.lexsort((-nodes.rows[1:], nodes.parent[1:]))
         largest = order[np.searchsorted(nodes.parent[order], inner)]
         elsewhere = inner[largest != nodes.first_child[inner] + table.missing_branch[inner]]
         return set(filter(table.had_missing, tested)) | set(nodes.feature[elsewhere].tolist())
