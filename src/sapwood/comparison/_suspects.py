@@ -13,9 +13,9 @@ from sapwood._util.arrays import Floats, Ints
 
 from ._folds import Structure
 
-#: A key has this many values or more. It repeats "a few times": on average up to FEW_REPEATS, or
-#: without limit if its name says that it is one.
-MIN_KEYS, FEW_REPEATS = 15, 25
+#: A key has this many values or more, and a typical row's comes up to MAX_REPEATS times, unless its
+#: name says that it is one. Text that shows no other sign of a key comes up to FEW_REPEATS times.
+MIN_KEYS, MAX_REPEATS, FEW_REPEATS = 15, 25, 8
 #: At least this share of the rows must repeat an earlier key.
 MIN_REPEATED = 0.05
 #: Each suspect costs a forest on every fold.
@@ -67,7 +67,7 @@ def find_keys(schema: Schema, matrix: Matrix) -> list[Structure]:
         n_fixed = _count_fixed(groups, matrix) - 1
         sizes = np.bincount(groups)
         is_panel = np.bincount(sizes)[2:].max() >= 0.8 * len(sizes)
-        if is_named or is_text or n_fixed > 0 or is_panel:
+        if is_named or (is_text and _typical(sizes) <= FEW_REPEATS) or n_fixed > 0 or is_panel:
             found.append(((is_named, is_text, n_fixed), Structure(groups, column=column.name)))
     found.sort(key=lambda pair: pair[0], reverse=True)
     return [structure for _, structure in found[:MAX_KEYS]]
@@ -82,12 +82,16 @@ def _read_key(column: Column, cells: Floats) -> Ints | None:
     keys, codes, counts = np.unique(known, return_inverse=True, return_counts=True)
     if len(keys) < MIN_KEYS or len(known) - len(keys) < MIN_REPEATED * len(cells):
         return None
-    # By the size of a typical row's group, so that a count with a long, thin tail is no key.
-    if counts @ counts / len(known) > FEW_REPEATS and not is_named_as_key(column.name):
+    if _typical(counts) > MAX_REPEATS and not is_named_as_key(column.name):
         return None
     groups = -1 - np.arange(len(cells))
     groups[is_known] = codes
     return renumber(groups).astype(np.int64)
+
+
+def _typical(sizes: Ints) -> float:
+    """The mean size of a row's group. By that, a count with a long, thin tail is no key."""
+    return float(sizes @ sizes / sizes.sum())
 
 
 def _count_fixed(groups: Ints, matrix: Matrix) -> int:
