@@ -81,3 +81,12 @@ def test_accuracy_prunes_the_usual_tree_by_errors():
 def test_without_a_tree_that_prunes_itself_there_is_none():
     result = sw.compare(*make_friedman1(50), estimators=[sw.DecisionTreeRegressor()], cv=2)
     assert result.to_dict()["readable"] is result.readable_tree is None
+
+
+def test_where_no_small_tree_beats_the_recent_mean_the_best_of_them_is_shown():
+    day = np.arange(2000.0)
+    y = 50 * np.sin(day / 20) * (day < 1000) + day / 100
+    result = sw.compare(day[:, None], y, estimators=models(), time=day, cv=0.1)
+    readable = result.to_dict()["readable"]
+    assert result.verdict.startswith("No tree of up to 16 leaves beats the baseline: the best has")
+    assert readable["score"] == max(point["mean"] for point in readable["curve"][:16])

@@ -117,6 +117,7 @@ def test_a_harmless_key_or_date_is_only_noted(table):
         visits("region"),
         visits("ZipCode", as_text=False),
         sales("birth_date"),
+        (pd.DataFrame({"store_id": np.arange(600) % 15, "x": 0}), visits()[1]),
         (pd.DataFrame({"shop": [f"s{int(i**0.6)}" for i in range(600)], "x": 0}), visits()[1]),
         (sales()[0].sample(frac=1, random_state=0), sales()[1]),
         (visits()[0].assign(visitor=[*"abcdefghijklmnopqrst"] * 30), visits()[1]),

@@ -159,9 +159,11 @@ def _choose(curve: dict[int, Estimate], baseline: Trial, forest: Trial | None, m
 
     lifts = {size: lift(score) for size, score in curve.items() if 1 < size <= MAX_READABLE}
     best = max(lifts.values(), default=0.0)
+    if best <= 0:  # In time, one leaf can be far worse than the baseline, and a few leaves less so.
+        return max([1, *lifts], key=lambda size: lift(curve[size]))
     # A forest that is worse than a small tree must not lower the bar.
     bar = max(lift(forest.scores[metric]) if forest else best, best)
     wanted = ENOUGH * bar
     if best < wanted:
         wanted = max(NEARLY_BEST * best, CLOSE * bar if best >= CLOSE * bar else 0)
-    return min((size for size, found in lifts.items() if found >= wanted > 0), default=1)
+    return min(size for size, found in lifts.items() if found >= wanted)

@@ -14,7 +14,7 @@ from sapwood._util.arrays import Floats, Ints
 from ._folds import Structure
 
 #: A key has this many values or more, and a typical row's comes up to MAX_REPEATS times, unless its
-#: name says that it is one. Text that shows no other sign of a key comes up to FEW_REPEATS times.
+#: name is a _KEY_NAME. Text that shows no other sign of a key comes up to FEW_REPEATS times.
 MIN_KEYS, MAX_REPEATS, FEW_REPEATS = 15, 25, 8
 #: At least this share of the rows must repeat an earlier key.
 MIN_REPEATED = 0.05
@@ -28,7 +28,9 @@ _KEY_WORD = (
     "|respondent|member|household|student|employee"
 )
 #: These match the words of a name, in lower case with spaces between.
-_KEY_NAME = re.compile(rf"(.* )?id( .*)?|({_KEY_WORD})( ?(id|no|nr|number|code|name))?")
+_KEY_NAME = re.compile(rf"({_KEY_WORD})( ?(id|no|nr|number|code|name))?")
+#: This may as well number a few shops or products, so it is a key only within MAX_REPEATS.
+_ID_NAME = re.compile(r"\bid\b")
 #: A model meets the same places again, and birth does not date a row.
 _ORDINARY_NAME = re.compile(
     r"\b(region|district|county|state|province|country|city|town|municipality|neighbou?rhood|area"
@@ -45,7 +47,7 @@ def _words(name: str) -> str:
 
 def is_named_as_key(name: str) -> bool:
     """True of "customer" and "loan_id", but not of "customer_age" or "rows_per_user"."""
-    return bool(_KEY_NAME.fullmatch(_words(name)))
+    return bool(_KEY_NAME.fullmatch(_words(name)) or _ID_NAME.search(_words(name)))
 
 
 def _is_ordinary(column: Column) -> bool:
@@ -82,7 +84,7 @@ def _read_key(column: Column, cells: Floats) -> Ints | None:
     keys, codes, counts = np.unique(known, return_inverse=True, return_counts=True)
     if len(keys) < MIN_KEYS or len(known) - len(keys) < MIN_REPEATED * len(cells):
         return None
-    if _typical(counts) > MAX_REPEATS and not is_named_as_key(column.name):
+    if _typical(counts) > MAX_REPEATS and not _KEY_NAME.fullmatch(_words(column.name)):
         return None
     groups = -1 - np.arange(len(cells))
     groups[is_known] = codes

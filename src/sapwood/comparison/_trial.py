@@ -9,7 +9,6 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -18,6 +17,7 @@ from sapwood._estimator.base import Estimator
 from sapwood._model.outline import Outline
 from sapwood._model.prediction import Predictor
 from sapwood._util.arrays import Floats
+from sapwood._util.threads import count_threads
 from sapwood.forest import BaseForest
 from sapwood.tree import BaseTree
 
@@ -181,7 +181,7 @@ def _measure(model: Any) -> tuple[str, tuple[int, int] | None]:
 
 def _staged(forest: Any, X: Any, problem: Problem) -> dict[int, Answer]:
     """The answers of ever more of the trees, for the cost of one pass; none if too large."""
-    model, n_threads = forest._model, effective_n_jobs(forest.n_jobs)
+    model, n_threads = forest._model, count_threads(forest.n_jobs)
     if len(problem.truth) * len(problem.classes) > MAX_STAGED_NUMBERS:
         return {}
     matrix = model.schema.encode(X)

@@ -79,7 +79,8 @@ def judge(trials: list[Trial], readable: Trial | None, problem: Problem) -> Verd
     lifts = [versus(trial, baseline, problem) for trial in (model, against)]
     if against is not baseline and not any(lift.is_win for lift in lifts):
         sentence += "; neither clearly beats the baseline"
-    elif against is not baseline and not found.is_clear and all(lift.is_win for lift in lifts):
+    elif all(lift.is_win for lift in lifts) and (problem.has_rare_class or not found.is_clear):
+        # Accuracy hides this for a rare class, and a tie could be one of two useless models.
         sentence += "; both clearly beat the baseline"
     sentences, share = [sentence + "."], None
     if readable:
@@ -117,6 +118,8 @@ def _enough(leaves: int, lift: Gain, share: float | None, is_far: bool, forest: 
             f"No tree of up to {MAX_READABLE} leaves beats the baseline, so pruning leaves one "
             "leaf, which predicts the same for every row."
         )
+    if lift.mean <= 0:
+        return f"No tree of up to {MAX_READABLE} leaves beats the baseline: the best has {leaves}."
     if share is None:
         if lift.is_win:
             return f"{tree} clearly beats the baseline."
@@ -125,7 +128,7 @@ def _enough(leaves: int, lift: Gain, share: float | None, is_far: bool, forest: 
             f"{leaves} leaves is ahead of it, but within noise."
         )
     amount = "all" if share >= 0.995 else f"{share:.0%}"
-    noise = "" if lift.is_win else ", which by itself is within noise"
+    noise = "" if lift.is_win else ", though the tree's own gain is within noise"
     if is_far:
         return (
             f"No tree of a readable size, up to {MAX_READABLE} leaves, comes close to {forest}: a "
@@ -141,8 +144,9 @@ def _difference(found: Gain, metric: str, rival: str) -> str:
     in_points = METRICS[metric].reads == "labels"
     scale, decimals, unit = (100, 1, "points of") if in_points else (1, 3, "in")
     ends = scale * abs(found.low), scale * abs(found.high)
-    if not in_points and max(ends):  # Two digits of a loss, however small or large its unit.
-        decimals = max(3 if max(ends) < 1 else 0, 1 - int(np.floor(np.log10(max(ends)))))
+    if not in_points and max(ends):  # Two or three digits, however small or large the unit.
+        power = int(np.floor(np.log10(max(ends))))
+        decimals = max(3, 1 - power) if power < 0 else max(0, 2 - power)
     # Show enough digits that a clear gain's interval does not seem to reach 0.
     while found.is_clear and min(ends) and not round(min(ends), decimals):
         decimals += 1

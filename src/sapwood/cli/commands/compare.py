@@ -44,14 +44,9 @@ def run(options: Namespace) -> None:
         details=options.report is not None,
         **structure,
     )
-    # The page is sent on, so it names files without their folders.
-    words = [
-        word.replace(str(options.file), Path(options.file or "").name)
-        for word in arguments_for_fit(options.arguments)
-    ]
-    result._record(
-        notes, table.left_out, {"the file and how it was read": shlex.join(words) or "the example"}
-    )
+    # The page is sent on, so it names the file without its folders.
+    words = [Path(x).name if x == options.file else x for x in arguments_for_fit(options.arguments)]
+    result._record(notes, table.left_out, {"the file": shlex.join(words) or "the example"})
     print_result(result, options.json)
     if options.report is not None:
         result.save_report(options.report)

@@ -131,5 +131,7 @@ def _axis(column: Column, x: Floats) -> Axis:
     axis = Axis("", x)
     if not column.is_plain:
         marks = x[np.searchsorted(x, np.linspace(x[0], x[-1], 9)[1::3]).clip(max=len(x) - 1)]
-        axis.ticks = {float(mark): column.format(mark, 0) for mark in marks}
+        # Over a month or more, the day says enough. Times count nanoseconds.
+        length = len("2024-01-31") if column.kind == "datetime" and np.ptp(x) > 2.6e15 else None
+        axis.ticks = {float(mark): column.format(mark, 0)[:length] for mark in marks}
     return axis

@@ -16,6 +16,8 @@ from sapwood.export._spelling import percent, plain
 from ._charts import FOREST, TREE, Axis, Chart, figure
 
 MAX_CLASSES = 20
+#: A matrix of more classes takes the whole width, and its main errors are also put in words.
+WIDE_ABOVE = 6
 MAX_POINTS = 1500
 
 
@@ -43,8 +45,10 @@ def confusion(trials: list[Trial], problem: Problem) -> list[Element]:
         if len(rows) < len(problem.folds.held_out):
             caption += " A row counts by its first prediction; the scores above use all repeats."
         right = np.bincount(place[truth], predicted[first] == truth, len(names))
+        if len(names) > WIDE_ABOVE:
+            caption = _commonest_errors(names, counts) + caption
         table = _matrix(names, counts, right.astype(float))
-        figures.append(figure(trial.name, table, caption, wide=len(names) > 6))
+        figures.append(figure(trial.name, table, caption, wide=len(names) > WIDE_ABOVE))
     return figures
 
 
@@ -58,6 +62,17 @@ def _decide(trial: Trial, problem: Problem) -> tuple[Ints, str]:
         f"{percent(share)}, that class's share of all rows; accuracy above uses 50%."
     )
     return np.where(trial.probability > share, rare, 1 - rare), rule
+
+
+def _commonest_errors(names: list[str], counts: Ints) -> str:
+    wrong = counts * (1 - np.eye(len(names), dtype=np.int64))
+    worst = np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:3], wrong.shape)
+    errors = [
+        f"{names[i]} taken for {names[j]} ({wrong[i, j]:,})"
+        for i, j in zip(*worst, strict=True)
+        if wrong[i, j]
+    ]
+    return f"The commonest errors: {'; '.join(errors)}. " if errors else ""
 
 
 def _matrix(names: list[str], counts: Ints, right: Floats) -> Element:

@@ -42,7 +42,9 @@ def show_tree(tree: Any) -> tuple[list[Element], str]:
     picture = draw_tree(tree, None, STYLE, (PAGE, 1400))
     views, css = [_outline(deck)], ""
     if (needed := float(picture.attrib["width"]) * LEAST_SCALE) <= PAGE:
-        views.append(tag("div", picture, class_="picture"))
+        is_cut = any(line.text.endswith("…") for card in deck.cards(None) for line in card.branch)
+        note = tag("p", "A list that ends in … is given in full below.", class_="note")
+        views.append(tag("div", picture, *[note] * is_cut, class_="picture"))
         css = (
             f"@media (min-width: {needed + MARGINS:.0f}px) "
             "{ .picture { display: block; } .outline { display: none; } }"
