@@ -43,7 +43,7 @@ MODELS = {
     "one against the rest": (sw.DecisionTreeRegressor, {"categorical_split": "one_vs_rest"}),
     "multiway": (sw.DecisionTreeClassifier, {"categorical_split": "multiway"}),
     "ID3": (sw.ID3Classifier, {"max_depth": 2}),
-    "C4.5": (sw.C45Classifier, {}),
+    "C4.5": (sw.C45Classifier, {"pruning": None, "mdl_correction": False, "max_depth": 4}),
     "forest": (sw.RandomForestClassifier, FOREST),
     "regression forest": (sw.RandomForestRegressor, FOREST),
     "random cuts": (sw.ExtraTreesClassifier, FOREST),
@@ -68,6 +68,7 @@ def fit(name, seed, n_outputs=1):
 @pytest.fixture(scope="module", params=MODELS)
 def fitted(request):
     model, X = fit(request.param, list(MODELS).index(request.param))
+    assert (len(model._fitted.trees[0].nodes) > 6) == (request.param != "one leaf")
     return model, pd.concat([X, make_table(100, 150)[0], *on_thresholds(model, X)])
 
 

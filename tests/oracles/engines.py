@@ -37,7 +37,7 @@ def store(connection, dialect, X, name="data"):
         whole = {c: pd.Series(v, X.index, "Int64").mask(X[c].isna()) for c, v in durations.items()}
         X.assign(**whole).to_sql(name, connection, index=False)
     elif dialect == "duckdb":
-        connection.register("frame", X)
+        connection.register("frame", X.astype({c: object for c in X if X[c].dtype.kind == "O"}))
         connection.execute(f"CREATE TABLE {quote(name)} AS SELECT * FROM frame")
     else:
         types = {"f": "FLOAT8", "i": "BIGINT", "b": "BOOLEAN", "m": "INTERVAL", "M": "TIMESTAMP"}
