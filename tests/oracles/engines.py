@@ -37,7 +37,9 @@ def store(connection, dialect, X, name="data"):
         whole = {c: pd.Series(v, X.index, "Int64").mask(X[c].isna()) for c, v in durations.items()}
         X.assign(**whole).to_sql(name, connection, index=False)
     elif dialect == "duckdb":
-        connection.register("frame", X.astype({c: object for c in X if X[c].dtype.kind == "O"}))
+        types = {"O": object, "m": "m8[ns]"}  # DuckDB 1.4 reads no others of these kinds.
+        changed = {c: types[x.dtype.kind] for c, x in X.items() if x.dtype.kind in types}
+        connection.register("frame", X.astype(changed))
         connection.execute(f"CREATE TABLE {quote(name)} AS SELECT * FROM frame")
     else:
         types = {"f": "FLOAT8", "i": "BIGINT", "b": "BOOLEAN", "m": "INTERVAL", "M": "TIMESTAMP"}
