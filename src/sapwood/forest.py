@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
@@ -21,7 +21,7 @@ from ._estimator.parameters import (
     with_parameters,
 )
 from ._estimator.saving import storable
-from ._estimator.tree_arrays import TreeArrays
+from ._estimator.tree_arrays import forest_paths
 from ._explain import importance
 from ._fit.bagging import plan_bagging
 from ._fit.forest import add_trees, finish_forest
@@ -29,7 +29,7 @@ from ._fit.inputs import read_rows, read_training
 from ._fit.warm_start import check_kept_trees, resume_bagging
 from ._model.model import Model
 from ._model.recode import join_schemas, recode
-from ._util.threads import count_threads, map_threads
+from ._util.threads import count_threads
 from .tree import BaseTree, DecisionTreeClassifier, DecisionTreeRegressor
 from .tuned_forest import TunedForestClassifier, TunedForestRegressor
 
@@ -132,13 +132,7 @@ class BaseForest(ForestParameters, Estimator):
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.intp]]:
         """The trees' decision paths side by side, and the column at which each starts."""
-        model, leaves = self._fitted, self._leaves(X)
-        paths = map_threads(
-            lambda i, _: TreeArrays(replace(model, trees=(model.trees[i],))).paths_to(leaves[:, i]),
-            range(len(model.trees)),
-            count_threads(self.n_jobs),
-        )
-        return hstack(paths, "csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+        return forest_paths(self._fitted, self._leaves(X), count_threads(self.n_jobs))
 
     @property
     def estimator_(self) -> BaseTree:

@@ -9,12 +9,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 
 from ._estimator.base import Classifier, Estimator, QuantileRegressor
 from ._estimator.parameters import TuningParameters, check_parameters, with_parameters
 from ._estimator.saving import storable
+from ._estimator.tree_arrays import forest_paths
 from ._fit.bagging import plan_bagging
 from ._fit.inputs import read_training
 from ._fit.quantiles import fit_quantiles
@@ -96,11 +98,15 @@ class BaseTunedForest(TuningParameters, Estimator):
         """The leaf that each row reaches in each tree, of shape (rows, trees)."""
         return self._leaves(X)
 
+    def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.intp]]:
+        """The trees' decision paths side by side, and the column at which each starts."""
+        return forest_paths(self._fitted, self._leaves(X), count_threads(self.n_jobs))
+
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the gain in each part of the model, by the part's weight."""
-        self._fitted  # noqa: B018
-        return np.array(vars(self)["_importances"])
+        stored = vars(self).get("_importances")
+        return super().feature_importances_ if stored is None else np.array(stored)
 
     @property
     def estimators_(self) -> Sequence[DecisionTreeRegressor]:

@@ -55,6 +55,8 @@ BAD_FITS = {
 def test_a_failed_fit_names_the_cause_and_changes_nothing(case):
     arguments, message = BAD_FITS[case]
     for cls in ESTIMATORS:
+        if "X_val" in arguments and "pruning" not in cls().get_params():
+            continue  # Its `fit` has no such argument.
         for model in (cls(), cls().fit(X, y)):
             before = dict(vars(model))
             with pytest.raises(ValueError, match=message):

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, hstack
 
 from sapwood._core.model.topology import list_paths
 from sapwood._model.model import Model
 from sapwood._model.nodes import expand
 from sapwood._model.outline import Outline
+from sapwood._util.threads import map_threads
 
 NO_CHILD, UNDEFINED = -1, -2
 
@@ -122,3 +124,15 @@ class TreeArrays:
         visited = list_paths(self._outline.parent, np.ascontiguousarray(leaves, np.int64), start)
         ones = np.ones(len(visited), np.intp)
         return csr_matrix((ones, visited, start), (len(leaves), self.node_count))
+
+
+def forest_paths(
+    model: Model, leaves: NDArray[np.intp], n_threads: int
+) -> tuple[csr_matrix, NDArray[np.intp]]:
+    """The paths to each tree's `leaves` side by side, and the column at which each starts."""
+    paths = map_threads(
+        lambda i, _: TreeArrays(replace(model, trees=(model.trees[i],))).paths_to(leaves[:, i]),
+        range(len(model.trees)),
+        n_threads,
+    )
+    return hstack(paths, "csr"), np.cumsum([0] + [path.shape[1] for path in paths])

@@ -263,6 +263,8 @@ def test_the_report_accounts_for_every_tree(fitted):
     model, X, _ = fitted
     report = pd.DataFrame(model.tuning_)
     assert report["n_trees"].sum() == model.apply(X).shape[1]
+    paths, starts = model.decision_path(X[:1])
+    assert paths.toarray()[0, starts[:-1] + model.apply(X[:1])[0]].all()
     assert set(report["method"]) == {"bagging", "boosting"}
     assert ((report["weight"] > 0) == (report["n_trees"] > 0)).all()
     new, truth = table(type(model), 4000, seed=1)
