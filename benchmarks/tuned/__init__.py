@@ -1,0 +1,1 @@
+"""The tuned forest beside gradient boosting: held-out losses and costs on real tables."""
