@@ -127,7 +127,8 @@ def test_a_class_of_two_rows_does_no_harm_and_nothing_is_certain():
 def test_tiny_tables_and_constant_targets_fit(n_rows):
     X = np.arange(n_rows)[:, None]
     assert_allclose(sw.TunedForestRegressor().fit(X, np.full(n_rows, 7.5)).predict(X), 7.5)
-    assert (sw.TunedForestClassifier().fit(X, ["a"] * n_rows).predict(X) == "a").all()
+    model = sw.TunedForestClassifier(monotonic_cst=[1]).fit(X, ["a"] * n_rows)
+    assert (model.predict(X) == "a").all()
 
 
 @pytest.mark.parametrize("cls", BOTH)

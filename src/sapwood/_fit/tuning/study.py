@@ -51,7 +51,8 @@ class Study:
         self.baseline = self.predict_blindly(self.weight)
 
         self.size = self.count_independent(np.arange(self.n_rows))
-        self.can_boost = self.size >= FEWEST_ROWS and self.target.width <= MOST_CLASSES
+        suits = not self.target.classes or 1 < self.target.width <= MOST_CLASSES
+        self.can_boost = suits and self.size >= FEWEST_ROWS
         self.fold, self.n_held_folds = self._deal_folds(), self._count_held_folds()
         self.judges = self._choose_judges()
         self.judged = Rows(self.matrix, self.y[:, None], self.weight).take(self.judges)
