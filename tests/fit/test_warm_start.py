@@ -74,10 +74,28 @@ def test_out_of_bag_pruning_is_as_in_one_fit_or_refused():
         whole.set_params(n_estimators=12).fit(X, Y)
 
 
-def test_a_constraint_that_the_kept_trees_lack_is_refused():
-    first = forest().fit(X, Y).set_params(n_estimators=9, monotonic_cst=[1, 0, 0])
-    with pytest.raises(ValueError, match="grown without it"):
+@pytest.mark.parametrize("copy", COPIES)
+@pytest.mark.parametrize(
+    ("before", "after", "column"),
+    [
+        ({}, [1, 0, 0], "x0"),
+        ({"criterion": "absolute_error"}, [1, 0, 0], "x0"),
+        ({"monotonic_cst": [1, 0, 0]}, [-1, 0, 0], "x0"),
+        ({"monotonic_cst": [1, 0, 0]}, [1, 0, -1], "x2"),
+    ],
+)
+def test_a_constraint_that_the_kept_trees_lack_is_refused(copy, before, after, column):
+    first = copy(forest(**before).fit(X, Y)).set_params(n_estimators=9, monotonic_cst=after)
+    with pytest.raises(ValueError, match=f"'{column}'.*grown without it"):
         first.fit(X, Y)
+
+
+@pytest.mark.parametrize("missing", ["learn", "fractional"])
+@pytest.mark.parametrize("kind", [sw.RandomForestClassifier, sw.ExtraTreesRegressor])
+def test_a_constraint_that_the_kept_trees_have_goes_on(kind, missing):
+    settings = {"monotonic_cst": [1, -1, 0], "missing": missing, "random_state": 0}
+    grown = kind(5, warm_start=True, **settings).fit(X, Y > 0).set_params(n_estimators=9)
+    assert tree_bytes(grown.fit(X, Y > 0)) == tree_bytes(kind(9, **settings).fit(X, Y > 0))
 
 
 def test_a_forest_without_a_digest_goes_on_drawing_evenly_and_still_notices_a_shuffle():

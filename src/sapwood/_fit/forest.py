@@ -18,6 +18,7 @@ from .growth import TreeBuilder
 from .inputs import Training
 from .out_of_bag import prune_out_of_bag, score_out_of_bag
 from .quantiles import StandIns, fit_quantiles, grow_stand_ins
+from .warm_start import check_kept_order
 
 
 class Grown(NamedTuple):
@@ -48,10 +49,8 @@ def add_trees(
         )
     training = replace(training, rows=bagging.weigh(training.rows))
     builder = make_builder(training)
-    if builder.monotone is not None and not all(tree.node_stats.size for tree in kept):
-        raise ValueError(
-            "monotonic_cst cannot hold, as warm_start keeps trees that were grown without it."
-        )
+    if builder.monotone is not None:
+        check_kept_order(kept, training, builder.monotone)
     seeds = bagging.sampling.in_turns(seeds)[len(kept) :]
     trees = grow_forest(builder, seeds, bagging, forest.n_jobs, bool(forest.verbose))
     stand_ins = None

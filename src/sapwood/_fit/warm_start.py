@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sapwood._data.rows import Rows
 from sapwood._data.sampling import Bags
 from sapwood._explain.training_rows import are_training_rows
-from sapwood._model.model import Model
+from sapwood._model.model import Model, Tree
+from sapwood._model.nodes import Nodes, expand
+from sapwood._util.arrays import Ints
 from sapwood._util.warn import warn
 
 from .bagging import Bagging, plan_sampling
+from .inputs import Training
 
 
 def check_kept_trees(forest: Any, earlier: Model | None, earlier_alpha: float | None) -> None:
@@ -27,6 +33,31 @@ def check_kept_trees(forest: Any, earlier: Model | None, earlier_alpha: float | 
         )
     if forest.n_estimators == n_kept:
         warn("Warm-start fitting without increasing n_estimators grows no trees.")
+
+
+def check_kept_order(kept: tuple[Tree, ...], training: Training, signs: NDArray[np.int8]) -> None:
+    """The trees are asked, not the parameters: a model does not record its constraints."""
+    for tree in kept:
+        disordered = _find_disordered(expand(tree, training.target), signs)
+        if disordered.size:
+            raise ValueError(
+                f"monotonic_cst cannot hold for {training.schema.names[disordered[0]]!r}, as "
+                "warm_start keeps trees that were grown without it. Fit afresh."
+            )
+
+
+def _find_disordered(nodes: Nodes, signs: NDArray[np.int8]) -> Ints:
+    """The feature of each cut whose two sides have leaves that are not in its sign's order."""
+    value = nodes.value[:, -1]
+    low, high = np.where(nodes.is_leaf, value, np.inf), np.where(nodes.is_leaf, value, -np.inf)
+    levels = np.split(np.argsort(nodes.depth), np.cumsum(np.bincount(nodes.depth))[:-1])
+    for level in reversed(levels[1:]):
+        np.minimum.at(low, nodes.parent[level], low[level])
+        np.maximum.at(high, nodes.parent[level], high[level])
+    cuts = np.flatnonzero(np.isfinite(nodes.threshold))
+    feature, left = nodes.feature[cuts], nodes.first_child[cuts]
+    can_fall, can_rise = high[left] > low[left + 1], low[left] < high[left + 1]
+    return feature[(can_fall & (signs[feature] > 0)) | (can_rise & (signs[feature] < 0))]
 
 
 def resume_bagging(
