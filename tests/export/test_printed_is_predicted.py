@@ -132,6 +132,20 @@ def test_unseen_categories_go_the_printed_way(split, saved, tmp_path):
     assert sw.export_text(tree).endswith("A category unseen in training counts as missing.\n")
 
 
+@pytest.mark.parametrize("missing", ["fractional", "blend"])
+@pytest.mark.parametrize("split", ["subset", "one_vs_rest", "multiway"])
+def test_no_rule_claims_an_unseen_category_that_follows_every_branch(split, missing):
+    side = np.arange(400) < 100
+    many = np.arange(400) % np.where(side, 10, 100)
+    X = pd.DataFrame({"side": side, "many": [f"v{i}" for i in many]})
+    y = np.where(side, many == 3, 2)
+    tree = sw.DecisionTreeClassifier(categorical_split=split, missing=missing).fit(X, y)
+    rules = sw.export_rules(tree)
+    assert "many " in rules
+    assert "!=" not in rules
+    assert rules.count("not in") == rules.count("nor unseen")
+
+
 def test_a_version_1_tree_prints_no_number_that_goes_the_other_way():
     saved = Path(__file__).parents[1] / "saved_models/version-1"
     tree = sw.load(saved / "DecisionTreeRegressor.sapwood")

@@ -144,7 +144,7 @@ class Reading:
             return Phrase(name, "in", "{}")
         if joined.categories is not None and known.categories is not None:
             passing, failing = joined.categories, known.categories & ~joined.categories
-            stray = known.missing and not joined.missing and self.model.missing == "learn"
+            stray = self.model.missing != "learn" or (known.missing and not joined.missing)
             negated = joined.missing if is_open else _negates(passing.size, failing.size, stray)
             if failing.size or (not negated and (passing.size == 1 or is_open)):
                 words = self._list(feature, failing if negated else passing, negated, stray)
