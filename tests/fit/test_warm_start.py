@@ -72,6 +72,10 @@ def test_out_of_bag_pruning_is_as_in_one_fit_or_refused():
     assert tree_bytes(last) == tree_bytes(whole)
     with pytest.raises(ValueError, match="pruned already"):
         whole.set_params(n_estimators=12).fit(X, Y)
+    with pytest.raises(ValueError, match="pruned already"):
+        whole.set_params(ccp_alpha=0.0).fit(X, Y)
+    whole.set_params(ccp_alpha=whole.ccp_alpha_).fit(X, Y)
+    assert tree_bytes(whole) == tree_bytes(forest(12, ccp_alpha=whole.ccp_alpha_).fit(X, Y))
 
 
 @pytest.mark.parametrize("copy", COPIES)

@@ -26,10 +26,12 @@ def check_kept_trees(forest: Any, earlier: Model | None, earlier_alpha: float | 
             f"n_estimators={forest.n_estimators} must be larger or equal to the {n_kept} trees "
             "that warm_start keeps."
         )
-    if n_kept and forest.ccp_alpha == "oob" and earlier_alpha:
+    # After a fit with 0, `ccp_alpha_` would tell a later 'oob' that no tree is pruned.
+    if n_kept and earlier_alpha and forest.ccp_alpha in ("oob", 0):
         raise ValueError(
-            "warm_start cannot go on with ccp_alpha='oob', as the trees that it keeps are pruned "
-            "already. Fit afresh, or grow with ccp_alpha=0 and ask for 'oob' in the last fit."
+            f"warm_start cannot go on with ccp_alpha={forest.ccp_alpha!r}, as the trees that it "
+            f"keeps are pruned already. Go on with their ccp_alpha={float(earlier_alpha)!r}, or "
+            "fit afresh with ccp_alpha=0 and ask for 'oob' in the last fit."
         )
     if forest.n_estimators == n_kept:
         warn("Warm-start fitting without increasing n_estimators grows no trees.")
