@@ -138,8 +138,10 @@ def test_times_of_day_with_a_zone_are_taken_by_a_model_of_format_version_1():
 @pytest.mark.parametrize("numbers", [range(1500), range(20_000, 21_500), range(1950, 2020)])
 def test_integers_as_text_draw_a_warning(frame, numbers):
     X = frame({"n": [str(n) for n in numbers] * 2})
-    with pytest.warns(UserWarning, match="'n' .* as text. Convert it, or name it in categorical_f"):
+    advice = "'n' .* as text. Convert it, or name it in categorical_f"
+    with pytest.warns(UserWarning, match=advice) as caught:
         sw.DecisionTreeRegressor(max_depth=1).fit(X, [*numbers] * 2)
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @every_frame

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import math
 import re
-import warnings
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -18,6 +17,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from sapwood._util.warn import warn
 
 from .cells import DAY, SECOND, Category, Cell, Moment, as_category, format_moment, read_cell
 from .frames import EXACT
@@ -334,10 +335,9 @@ def _warn(name: str, left_out: bool, reason: str) -> None:
     fate = "was left out" if left_out else "was read as a category"
     advice = "Convert it, or name" if reason else "Name"
     reason = reason or "nearly every row has its own value, as in an identifier"
-    warnings.warn(
+    warn(
         f"Column {name!r} {fate}: {reason}. {advice} it in categorical_features to keep its "
-        "values as categories.",
-        stacklevel=3,
+        "values as categories."
     )
 
 
