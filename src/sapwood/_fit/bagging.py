@@ -125,7 +125,7 @@ def _stratify_groups(group: NDArray[np.int32], stratum: NDArray[np.int32]) -> ND
     mixed = np.isin(group, group[present & (shared[group] != stratum)])
     if mixed.any():
         raise ValueError(
-            "bootstrap='balanced' draws groups class by class, but the group of row "
+            "bootstrap='balanced' draws groups and spans of time class by class, but that of row "
             f"{mixed.argmax()} holds several classes. Use class_weight='balanced' instead."
         )
     return shared
