@@ -223,3 +223,10 @@ def test_periods_and_offsets_from_pandas(train, score):
     assert X["zoned"].to_list() == frame["zoned"].tolist()
     train(None, name="t.parquet")
     assert score(None, "--keep zoned --keep M", name="t.parquet") == list("abc")
+
+
+@pytest.mark.parametrize("dtype", [pl.UInt8, pl.UInt32, pl.UInt64, pl.Int128])
+def test_parquet_may_hold_any_type_of_integer(train, score, dtype):
+    pl.DataFrame({"x": [3, 200], "label": [0, 1]}).cast(dtype).write_parquet("t.parquet")
+    train(None, name="t.parquet")
+    assert score(None, name="t.parquet") == score("x\n3\n200\n") == ["0", "1"]

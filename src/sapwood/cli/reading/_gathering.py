@@ -91,6 +91,6 @@ def _join(parts: list[pl.Series]) -> pl.Series:
     """Whole numbers take the widest of their types. Others take that of the last part, as earlier
     ones may be whole numbers, or all missing."""
     dtype = parts[-1].dtype
-    if dtype.is_integer():
+    if dtype in _INTEGERS:
         dtype = next(t for t in _INTEGERS if any(part.dtype == t for part in parts))
     return pl.concat([part.cast(dtype) for part in parts], rechunk=False)
