@@ -230,3 +230,31 @@ def test_parquet_may_hold_any_type_of_integer(train, score, dtype):
     pl.DataFrame({"x": [3, 200], "label": [0, 1]}).cast(dtype).write_parquet("t.parquet")
     train(None, name="t.parquet")
     assert score(None, name="t.parquet") == score("x\n3\n200\n") == ["0", "1"]
+
+
+def test_missing_values_at_the_end_of_each_row_shift_no_column(train, score):
+    train("7,1,3,a\n9,2,3,b\n8,3,3,c\n", "--no-header --target last --drop 1")
+    assert score("7,1,\n9,2,\n") == score("7,1,\n9,2,3\n") == ["a", "b"]
+    train("a,1,3,\nb,2,3,\n", "--no-header --target 1")
+    assert score("a,1,3,\nb,2,3,\n") == score("1,3,\n2,3,\n") == score("1,\n2,\n") == ["a", "b"]
+    assert "of 'column 2'" in train("1,a,\n2,b,\n", "--no-header --target last")
+
+
+@pytest.mark.parametrize("first", ["2001,2002", "NA,NA", "?,"])
+def test_an_odd_first_row_gets_its_prediction(run, score, first):
+    sw.DecisionTreeClassifier().fit([[1, 0], [2, 0], [3, 0]], list("abc")).save("model")
+    assert score(f"{first}\n1,0\n2,0\n")[1:] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("3O,0\n2,0\n", "Row 1 is the header.*--no-header"),
+        (",\n2,0\n", "later ones move up"),
+        ("x0,x1\n,\n2,0\n", "later ones move up"),
+    ],
+)
+def test_a_first_row_is_not_lost_in_silence(run, text, note):
+    sw.DecisionTreeClassifier().fit([[1, 0], [2, 0]], list("ab")).save("model")
+    save("new.csv", text)
+    assert re.search(note, run("predict model new.csv").err)

@@ -27,7 +27,7 @@ def keep_data(
 
     `values` are known to be data, even if they read "Total".
     """
-    held, n_rows, first, n_short, first_short = None, 0, 0, 0, 0
+    held, n_rows, n_short, first_short = None, 0, 0, 0
     labels: set[str] = set()
     for sheet in map(_without_blanks, sheets):
         if held is None:
@@ -38,7 +38,7 @@ def keep_data(
             for column in ready.cells[:, :LABEL_COLUMNS]:
                 if _may_hold_words(column) and (found := column.str.contains(_TOTAL)).any():
                     labels.update(stripped(column.filter(found).unique()))
-            n_rows, first = n_rows + ready.cells.height, first or ready.row_numbers[0]
+            n_rows += ready.cells.height
             n_short += len(ready.short_rows)
             first_short = first_short or min(ready.short_rows, default=0)
             yield ready
@@ -49,7 +49,7 @@ def keep_data(
         held = _without_totals(_without_notes(held, say), {*labels, *values}, say)
     numbers = held.row_numbers
     if held.fault is None and numbers.len():
-        if n_blank := numbers[-1] - (first or numbers[0]) + 1 - n_rows - numbers.len():
+        if n_blank := numbers[-1] - (held.traits.header_row or 0) - n_rows - numbers.len():
             say(f"Skipped {counted(n_blank, 'blank row')}.")
         if n_short := n_short + len(held.short_rows):
             say(

@@ -47,9 +47,11 @@ class Expected:
 @dataclass(frozen=True)
 class Header:
     names: list[str]
-    #: The number of its row, or 0 if the file has none.
-    number: int
     traits: Traits
+
+    @property
+    def number(self) -> int:
+        return self.traits.header_row or 0
 
     def over(self, rows: Rows, first: int) -> Sheet:
         """Rows under these names, up to one that does not fit. `first` is the first's number."""
@@ -96,10 +98,10 @@ def find_header(
     number, cells, below = numbers[start], rows[start], rows[start + 1 :]
     if not _is_header(cells, number, below, expected, say):
         width = Counter(map(len, rows)).most_common(1)[0][0]
-        while not any(row[width - 1 : width] != [""] and len(row) >= width for row in rows):
-            width -= 1
         names = [f"column {j + 1}" for j in range(width)]
-        return Header(names, 0, replace(traits, has_header=False))
+        # Empty last columns may be missing values, so they keep their places.
+        n_filled = max(j + 1 for row in rows for j, cell in enumerate(row) if cell)
+        return Header(names, replace(traits, header_row=0, unnamed=tuple(names[n_filled:])))
     if start:
         say(f"Row {number} is the header; the rows above it are left out.")
     given = [unicodedata.normalize("NFC", name) for name in cells]
@@ -113,7 +115,7 @@ def find_header(
     if count > 1:
         raise ValueError(f"Two columns are named {name!r}. Rename one of them.")
     unnamed = tuple(name for name, cell in zip(names, given, strict=True) if not cell)
-    return Header(names, number, replace(traits, unnamed=unnamed))
+    return Header(names, replace(traits, header_row=number, unnamed=unnamed))
 
 
 def _skip_titles(rows: Rows, expected: Expected) -> int:
@@ -162,8 +164,12 @@ def _is_data(row: Sequence[str], below: Rows, expected: Expected) -> bool | None
     """Whether a row is like those below it, or None if nothing shows."""
     names = set(map(fold, expected.names))
     quantities = [cell for cell in row if _QUANTITY.fullmatch(cell)]
-    if (len(names) > 1 and names <= set(map(fold, row))) or _are_years(quantities):
+    if len(names) > 1 and names <= set(map(fold, row)):
         return False
+    if _are_years(quantities) and not expected.by_position:
+        return False
+    if all(not cell or re.match(NO_QUANTITY, cell) for cell in row):
+        return True
     others = [other for other in below if other != row]
     n_familiar = 0
     for j, cell in enumerate(row):

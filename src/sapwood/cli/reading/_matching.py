@@ -29,6 +29,11 @@ def match_columns(sheet: Sheet, schema: Schema, reading: Reading) -> dict[int, s
     has_names = schema.named and reading.has_header
     if not sheet.traits.has_header or not (has_names or all(found.values())):
         names = _by_position(sheet, len(schema.columns), reading)
+        if row := sheet.traits.header_row:
+            say(
+                f"Row {row} is the header, but the columns are matched by position. "
+                "If it is data, pass --no-header."
+            )
         return {j: names[j] for j in needed}
     if sheet.traits.omits_missing and any(found.values()):
         if absent := [needed[j] for j, name in found.items() if name is None]:

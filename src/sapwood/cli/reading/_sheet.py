@@ -31,8 +31,9 @@ class Traits:
     #: Whether numbers among text were spelt by a reader, with a decimal point, and not by a person.
     holds_numbers: bool = False
     separator: str | None = None
-    has_header: bool = True
-    #: The columns that the file does not name.
+    #: The number of the row of names: 0 if there is none, or None if the format holds them apart.
+    header_row: int | None = None
+    #: The columns that the header does not name or, without one, the last ones that seem empty.
     unnamed: tuple[str, ...] = ()
     #: The columns that label the rows, such as a pandas index.
     index: tuple[str, ...] = ()
@@ -42,6 +43,10 @@ class Traits:
     target: str | None = None
     #: Whether a column is absent if no row has a value for it.
     omits_missing: bool = False
+
+    @property
+    def has_header(self) -> bool:
+        return self.header_row != 0
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,8 @@ class Sheet:
         for name in columns:
             names.setdefault(fold(name), []).append(name)
         if not self.traits.has_header:
-            names |= {str(j + 1): [name] for j, name in enumerate(columns)} | {"last": columns[-1:]}
+            names |= {str(j + 1): [name] for j, name in enumerate(columns)}
+            names["last"] = [name for name in columns if name not in self.traits.unnamed][-1:]
         return names
 
     def look_for(self, name: str) -> str | None:

@@ -67,13 +67,12 @@ class _Scorer:
         self._surveys: dict[str, tuple[dict[str, str], str | None]] = {}
 
     def batches(self) -> Iterator[Batch]:
-        n_rows, first = 0, 0
+        n_rows = 0
         for sheet in self.file.sheets():
             if not n_rows:
                 kept = list(
                     dict.fromkeys(sheet.find(name, "to keep") for name in self.options.keep)
                 )
-                first = sheet.row_numbers.first() or 0  # type: ignore[assignment]
                 if sheet.matrix is None:
                     self._match(sheet)
             X = self._read(sheet) if sheet.matrix is None else self._read_sparse(sheet)
@@ -81,7 +80,7 @@ class _Scorer:
             shown = self.readers if self.options.reasons else {}
             cells = {j: sheet.column(reader.name) for j, reader in shown.items()}
             yield Batch(X, pl.DataFrame([sheet.column(name) for name in kept]), cells, sheet.done)
-        if not kept and sheet.row_numbers[-1] - first >= n_rows:
+        if not kept and sheet.row_numbers[-1] - (sheet.traits.header_row or 0) > n_rows:
             say("Blank rows get no prediction, so later ones move up. Tell them apart with --keep.")
         for reader in self.readers.values():
             reader.conclude()
