@@ -258,3 +258,9 @@ def test_a_first_row_is_not_lost_in_silence(run, text, note):
     sw.DecisionTreeClassifier().fit([[1, 0], [2, 0]], list("ab")).save("model")
     save("new.csv", text)
     assert re.search(note, run("predict model new.csv").err)
+
+
+def test_aligned_columns_may_end_in_a_tab_and_a_name(run):
+    save("t.data", '18.0   8   307.0\t"ford torino"\n15.0   4   ?\t"ford torino"\n')
+    table = read("t.data", "--no-header", "--target", "1")
+    assert table.X.rows() == [(8, 307, "ford torino"), (4, None, "ford torino")]

@@ -169,3 +169,8 @@ def test_a_wrong_record_is_damage(train, score, old, wrong):
     assert "is damaged" in score(new(1), fails=True)
     with pytest.raises(ValueError, match="is damaged"):
         sw.load("model")
+
+
+def test_a_comma_does_not_part_a_file_of_one_column(train, score):
+    train(THOUSANDS)
+    assert score("x\n250.000,5\n2,5\n") == ["high", "low"]

@@ -21,7 +21,7 @@ import polars as pl
 
 from ._header import HEADER_ROWS, SAMPLE_ROWS, Expected, Header, find_header
 from ._other_formats import refuse_other_formats
-from ._sheet import RowError, Sheet, Traits
+from ._sheet import RowError, Sheet, Traits, fold
 from ._source import Source
 
 #: A space stands for any run of spaces and tabs.
@@ -227,8 +227,10 @@ def _choose_separator(text: str, expected: Expected) -> str:
     """The one that lays bare the expected names, and then gives the most rows of one width.
 
     Text has spaces too, so they count only where they find more names, or where nothing else
-    parts the rows and they part all alike.
+    parts the rows and they part all alike, or where they align numbers within what tabs part.
     """
+    if [fold(text.partition("\n")[0])] == list(map(fold, expected.names)):
+        return "\t"  # In the only column, a comma is part of a number.
 
     def merit(separator: str) -> tuple[int, float]:
         rows = [row for row in _sample(text, separator) if row]
@@ -239,4 +241,5 @@ def _choose_separator(text: str, expected: Expected) -> str:
     best = max(merits, key=merits.__getitem__)
     (n_names, share), (n_spaced_names, spaced_share) = merits[best], merit(WHITESPACE)
     is_spaced = n_spaced_names > n_names or (not n_names and spaced_share == 1)
-    return WHITESPACE if is_spaced and share < 0.5 else best
+    is_aligned = best == "\t" and re.search(r"(?m)^ *[-.\d]+ {2,}[-.\d]+\s", text)
+    return WHITESPACE if is_spaced and (share < 0.5 or is_aligned) else best
