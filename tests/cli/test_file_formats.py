@@ -264,3 +264,37 @@ def test_aligned_columns_may_end_in_a_tab_and_a_name(run):
     save("t.data", '18.0   8   307.0\t"ford torino"\n15.0   4   ?\t"ford torino"\n')
     table = read("t.data", "--no-header", "--target", "1")
     assert table.X.rows() == [(8, 307, "ford torino"), (4, None, "ford torino")]
+
+
+def test_merged_cells_in_opendocument(run):
+    def cell(text, more=""):
+        return f'<table:table-cell office:value-type="string" office:string-value="{text}" {more}/>'
+
+    def row(*cells, n=1):
+        return f'<table:table-row table:number-rows-repeated="{n}">{"".join(cells)}</table:table-row>'
+
+    covered, down = "<table:covered-table-cell/>", 'table:number-rows-spanned="2"'
+    across, twice = 'table:number-columns-spanned="2"', 'table:number-columns-repeated="2"'
+    sheets = {
+        "Notes": row(cell("note", 'table:number-rows-spanned="9"')),
+        "Data": row("<table:table-cell/>", n=2)
+        + row(*map(cell, ["x", "z", "label"]))
+        + row(cell("u", twice), cell("a", down))
+        + row(cell("v"), "<table:table-cell/>", covered)
+        + row(cell("w", across), covered, cell("b"), n=2),
+    }
+    tables = "".join(f'<table:table table:name="{k}">{v}</table:table>' for k, v in sheets.items())
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table")
+    )
+    body = f"<office:body><office:spreadsheet>{tables}</office:spreadsheet></office:body>"
+    with zipfile.ZipFile("t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml", f"<office:document-content {spaces}>{body}</office:document-content>"
+        )
+    table = read("t.ods")
+    assert table.X.rows() == [("u", "u"), ("v", None), ("w", "w"), ("w", "w")]
+    assert table.y.to_list() == list("aabb")

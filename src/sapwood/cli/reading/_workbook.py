@@ -5,8 +5,10 @@ from __future__ import annotations
 import datetime as dt
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+from xml.etree import ElementTree
+from zipfile import ZipFile
 
 from python_calamine import (
     CalamineError,
@@ -23,16 +25,20 @@ from ._header import HEADER_ROWS, SAMPLE_ROWS, Expected, find_header
 from ._sheet import Sheet, Traits
 from ._source import Source
 
+#: The row and the column of a first cell and of a last one.
+Range = tuple[tuple[int, int], tuple[int, int]]
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
 
 def read_workbook(
     source: Source, wanted: str | None, expected: Expected, say: Callable[[str], None]
 ) -> Sheet:
     """The sheet that is `wanted`, or else the first visible one with the most expected names."""
+    data, is_ods = source.read(), source.suffix == ".ods"
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.read()))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = _candidates(book, wanted)
-        has_merges = source.suffix != ".ods"  # The library cannot find them there.
-        sheets = {n: book.get_sheet_by_name(n, load_merged_cells=has_merges) for n in names}
+        sheets = {n: book.get_sheet_by_name(n, load_merged_cells=not is_ods) for n in names}
     except CalamineError as error:
         message = f"{source.name} cannot be read as a {source.suffix} file: {error}"
         raise ValueError(message) from error
@@ -46,8 +52,8 @@ def read_workbook(
     rows = _spell_rows(sheets[name])
     top = rows[: HEADER_ROWS + SAMPLE_ROWS]
     header = find_header(top, expected, Traits(holds_numbers=True), say)
-    if has_merges:
-        _fill_merged(rows, sheets[name].merged_cell_ranges, header.number)
+    ranges = _merged_in_ods(data, name, len(rows)) if is_ods else sheets[name].merged_cell_ranges
+    _fill_merged(rows, ranges, header.number)
     return header.over(rows[header.number :], header.number + 1)
 
 
@@ -65,7 +71,33 @@ def _candidates(book: CalamineWorkbook, wanted: str | None) -> list[str]:
     return visible if wanted is None else [wanted]
 
 
-def _fill_merged(rows: list[list[str]], ranges: Any, start: int) -> None:
+def _merged_in_ods(data: bytes, name: str, n_rows: int) -> Iterator[Range]:
+    """The merged cells in the first rows of a sheet. calamine gives none for this format."""
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS}number-{what}", 1))
+
+    with ZipFile(io.BytesIO(data)) as archive:
+        content = archive.read("content.xml")
+    if not re.search(rb"-spanned=.(?!1\D)", content):
+        return
+    top, is_wanted = 0, False
+    for event, element in ElementTree.iterparse(io.BytesIO(content), ("start", "end")):
+        if (event, element.tag) == ("start", f"{_ODS}table"):
+            top, is_wanted = 0, element.get(f"{_ODS}name") == name
+        elif (event, element.tag) == ("end", f"{_ODS}table-row"):
+            left, end = 0, top + count(element, "rows-repeated")
+            for cell in element if is_wanted else ():
+                height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+                if height * width > 1:
+                    for row in range(top, min(end, n_rows)):
+                        yield (row, left), (row + height - 1, left + width - 1)
+                left += count(cell, "columns-repeated")
+            top = end
+            element.clear()
+
+
+def _fill_merged(rows: list[list[str]], ranges: Iterable[Range], start: int) -> None:
     """Give a merged cell's value to each cell that it covers, from row `start` on. A caption that
     has its row to itself is not spread."""
     for (top, left), (bottom, right) in ranges:
