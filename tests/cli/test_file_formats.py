@@ -298,3 +298,30 @@ def test_merged_cells_in_opendocument(run):
     table = read("t.ods")
     assert table.X.rows() == [("u", "u"), ("v", None), ("w", "w"), ("w", "w")]
     assert table.y.to_list() == list("aabb")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "expected"),
+    [
+        ("", "2024-01-15T13:00:00", (2024, 1, 15, 13)),
+        ("yy/MM/dd", "24/01/15", (2024, 1, 15)),
+        ('"M/d/yy" % US', "1/2/45", (1945, 1, 2)),
+        ("\"yyyy-MM-dd'T'HH:mm\"", "2024-01-15T13:00", (2024, 1, 15, 13)),
+        ("'dd.MM.yyyy hh:mm a'", "'15.01.2024 01:00 PM'", (2024, 1, 15, 13)),
+        ("yyyy-MM", "2024-03", (2024, 3, 1)),
+    ],
+)
+def test_arff_dates_follow_their_pattern(run, pattern, cell, expected):
+    head = f"@relation r\n@attribute day date {pattern}\n@attribute label {{a,b}}\n@data\n"
+    save("t.arff", f"{head}{cell},a\n?,b\n")
+    assert read("t.arff").X["day"].to_list() == [dt.datetime(*expected), None]
+    save("t.arff", f"{head}{cell},a\nsoon,b\n")
+    with pytest.raises(ValueError, match="olumn 'day'"):
+        read("t.arff")
+
+
+def test_arff_row_numbers_are_no_feature(run):
+    head = "@relation r\n@attribute n numeric\n@attribute x real\n@attribute label {a,b}\n@data\n"
+    save("t.arff", head + "".join(f"{i},{i + 0.5},{'ab'[i > 5]}\n" for i in range(12)))
+    assert read("t.arff").X.columns == ["x"]
+    assert read("t.arff", "--type", "n=number").X.columns == ["n", "x"]

@@ -17,8 +17,11 @@ from ._source import Source
 _DECLARATION = re.compile(
     r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)[ \t]*(\{.*\}|\w+)[ \t]*(.*)"""
 )
+_PATTERN = re.compile(r"""^(?:"(.*?)"|'(.*)'|([^\s%]*))""")
 #: The fields of Java's patterns for dates.
-_JAVA = {"yyyy": "%Y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
+_JAVA = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"}
+_JAVA |= {"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "ss": "%S"}
+_JAVA |= {".SSS": "%.3f", "XXX": "%#z", "X": "%#z", "Z": "%#z", "EEEE": "%A", "EEE": "%a"}
 _CONSTANTS = {"NaN": None, "Infinity": math.inf, "-Infinity": -math.inf}
 
 
@@ -32,7 +35,7 @@ def read_arff(source: Source) -> Sheet:
         """In the terms of the library, which knows no dates and would cut 1.5 to an integer."""
         name, kind, rest = found.groups()
         if kind.lower() == "date":
-            dates[name.strip("'\"")] = rest.strip().strip("\"'")
+            dates[name.strip("'\"")] = next(filter(None, _PATTERN.findall(rest)[0]), "")
         kind = {"date": "string", "integer": "real"}.get(kind.lower(), kind)
         return f"@attribute {name} {kind}"
 
@@ -56,11 +59,20 @@ def read_arff(source: Source) -> Sheet:
 
 
 def _read_dates(text: pl.Series, java: str) -> pl.Series:
-    """Dates by their declared pattern. If that fails, they are left to the usual grammar."""
-    layout = re.sub("|".join(_JAVA), lambda field: _JAVA[field[0]], java).replace("'", "")
-    with suppress(pl.exceptions.PolarsError):
-        return text.str.to_datetime(layout, time_unit="us") if "%Y" in layout else text
-    return text
+    """Dates by their declared pattern, in ISO 8601 by default."""
+    if not java:
+        return text
+    fields = "|".join([r"'(.*?)'", *map(re.escape, _JAVA)])
+    layout = re.sub(fields, lambda field: _JAVA.get(field[0], field[1]), java)
+    try:
+        dates = text.str.to_datetime(layout, time_unit="us")
+    except pl.exceptions.PolarsError:
+        raise ValueError(
+            f"The dates in column {text.name!r} cannot be read by their pattern {java!r}. "
+            "Correct them, or declare the attribute as a string."
+        ) from None
+    # A year of two digits is left in that form, so that its century is chosen as in any file.
+    return dates.dt.to_string("%d %b %y %H:%M:%S%.f") if "%y" in layout else dates
 
 
 def read_json_lines(source: Source) -> Sheet:

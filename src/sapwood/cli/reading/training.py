@@ -79,6 +79,7 @@ class _Trainer:
         #: A key is read as text and is no feature, unless --type says otherwise.
         self.key = None if self.structure.get("groups") in given else self.structure.get("groups")
         given |= {self.key: "category"} if self.key else {}
+        self.given = set(given)
         self.kinds, self.task = {**top.traits.kinds, **given}, options.task
         if self.task and target not in given:
             self.kinds[target] = "category" if self.task == "classification" else "number"
@@ -212,10 +213,13 @@ class _Trainer:
 
     def _numbers_rows(self, name: str) -> bool:
         cells = self.sheet.cells[name]
-        is_wanted = name in self.kinds or name in self.structure.values()
-        if is_wanted or not (cells.dtype == pl.String or cells.dtype.is_integer()):
+        is_declared = self.kinds.get(name) == "number"
+        if name in self.given or name in self.structure.values():
             return False
-        parts = (part.cast(pl.Int64, strict=False).to_numpy() for part in (cells.head(100), cells))
+        if not (is_declared or cells.dtype == pl.String or cells.dtype.is_integer()):
+            return False
+        dtype = pl.Float64 if is_declared else pl.Int64
+        parts = (part.cast(dtype, strict=False).to_numpy() for part in (cells.head(100), cells))
         return all(is_row_number(name, values) for values in parts)
 
     def _record(self, X: pl.DataFrame, guesser: ColumnGuesser) -> Reading:
