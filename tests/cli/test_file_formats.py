@@ -325,3 +325,11 @@ def test_arff_row_numbers_are_no_feature(run):
     save("t.arff", head + "".join(f"{i},{i + 0.5},{'ab'[i > 5]}\n" for i in range(12)))
     assert read("t.arff").X.columns == ["x"]
     assert read("t.arff", "--type", "n=number").X.columns == ["n", "x"]
+
+
+def test_libsvm_is_not_shifted_by_a_guess(train, score):
+    train("u,v,w,label\n1,0,0,a\n0,1,0,b\n0,0,1,c\n")
+    assert "--first-index 0" in score("0 1:1\n", name="new.svm", fails=True)
+    assert [score(None, f"--first-index {i}", "new.svm") for i in (0, 1)] == [["b"], ["a"]]
+    assert score("0 0:1\n0 1:1\n", name="new.svm") == ["a", "b"]
+    assert score("0 1:1\n0 3:1\n", name="new.svm") == ["a", "c"]

@@ -174,3 +174,15 @@ def test_a_wrong_record_is_damage(train, score, old, wrong):
 def test_a_comma_does_not_part_a_file_of_one_column(train, score):
     train(THOUSANDS)
     assert score("x\n250.000,5\n2,5\n") == ["high", "low"]
+
+
+def test_a_json_number_among_text_is_no_count_of_thousands(train, score):
+    train(THOUSANDS)
+    lines = '{"x": 250.125}\n{"x": "250.375"}\n'
+    assert score(lines, name="new.jsonl") == ["low", "high"]
+
+
+def test_a_unit_that_training_did_not_settle_is_stated(run):
+    sw.DecisionTreeClassifier().fit({"x": [5, 40]}, ["low", "high"]).save("model")
+    Path("new.csv").write_text("x\n40%\n")
+    assert "so 5% is 0.05" in run("predict model new.csv").err

@@ -86,6 +86,9 @@ def build_parser() -> argparse.ArgumentParser:
         "--verbatim", action="store_true", help="put no apostrophe before text such as +ve or =1"
     )
     _add_jobs(predict)
+    predict.add_argument(
+        "--first-index", type=int, choices=(0, 1), help="the number of libsvm's first feature"
+    )
     _add_reading(predict)
 
     show = command("show", "print or draw a saved tree")

@@ -223,6 +223,10 @@ def refuse_infinite(sheet: Sheet, values: pl.Series) -> RowError | None:
     )
 
 
+def say_unit(name: str, unit: str) -> None:
+    say(f"Column {name!r} is read as numbers in {unit!r}{', so 5% is 0.05' * (unit == '%')}.")
+
+
 def say_century(name: str, spelling: Spelling) -> None:
     first = spelling.first_year or 0
     say(

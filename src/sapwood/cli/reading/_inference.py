@@ -142,7 +142,7 @@ class ColumnGuesser:
                 raise columns.refuse_doubt(self.sheet, text, cell, kind)
             choice = choice or "point"
         if kind == "number" and spelling.unit:
-            say(f"Column {text.name!r} is read as numbers in {spelling.unit!r}.")
+            columns.say_unit(text.name, spelling.unit)
         if attempt.has_short_years:
             columns.say_century(text.name, spelling)
         spelling = columns.with_convention(spelling, kind, choice)

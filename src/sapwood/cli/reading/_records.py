@@ -11,6 +11,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from sapwood._data.schema.grammar import TWO_READINGS
+
 from ._sheet import Sheet, Traits
 from ._source import Source
 
@@ -88,6 +90,7 @@ def read_json_lines(source: Source) -> Sheet:
         records = [_read_record(line, number) for number, line in lines if line.strip()]
         cells = pl.from_dicts(records, infer_schema_length=None, strict=False)
     columns = [leaf for column in cells for leaf in _flatten(column)]
+    columns = [_with_one_reading(c, data) if c.dtype == pl.String else c for c in columns]
     return Sheet.of(pl.DataFrame(columns), Traits(holds_numbers=True, omits_missing=True))
 
 
@@ -103,6 +106,16 @@ def _flatten(column: pl.Series) -> list[pl.Series]:
         return [column.cast(pl.String) if column.dtype == pl.Null else column]
     fields = (field.alias(f"{column.name}.{field.name}") for field in column.struct.unnest())
     return [leaf for field in fields for leaf in _flatten(field)]
+
+
+def _with_one_reading(text: pl.Series, data: bytes) -> pl.Series:
+    """polars spells the numbers that are among text. A last zero shows 1.234 to be a fraction."""
+    doubtful = text.filter(text.str.contains(TWO_READINGS))
+    if doubtful.is_empty():
+        return text
+    quoted = [found.decode() for found in set(re.findall(rb'"([-+]?\d+\.\d{3})"', data))]
+    numbers = doubtful.filter(~doubtful.is_in(quoted)).unique()
+    return text.replace(numbers, numbers + "0")
 
 
 def read_libsvm(source: Source) -> Sheet:

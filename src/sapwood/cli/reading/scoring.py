@@ -109,10 +109,16 @@ class _Scorer:
         return pl.DataFrame(X)
 
     def _read_sparse(self, sheet: Sheet) -> Any:
-        start, width = self.reading.first_index, len(self.schema.columns)
+        start, width = self.options.first_index, len(self.schema.columns)
+        if start is None:
+            start = self.reading.first_index
         if start is None:
             start = first_index(sheet)
-            say(f"The file's feature {start} is read as the model's first column.")
+            if start and sheet.matrix.shape[1] <= width:
+                raise ValueError(
+                    "The file does not show whether it counts features from 0 or from 1. "
+                    "Pass --first-index 0 or --first-index 1."
+                )
         matrix = sheet.matrix[:, start : start + width]
         if n_unknown := sheet.matrix.nnz - matrix.nnz:
             known = f"outside the model's features, {start} to {start + width - 1}"
@@ -166,7 +172,9 @@ class _Quantities:
         return values
 
     def conclude(self) -> None:
-        if self.has_short_years and self.stored.first_year is None:
+        if self.spelling.unit and self.stored.unit is None:
+            columns.say_unit(self.name, self.spelling.unit)
+        if self.has_short_years:
             columns.say_century(self.name, self.spelling)
 
     def _read_plain(self, sheet: Sheet) -> pl.Series | None:
