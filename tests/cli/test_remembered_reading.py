@@ -186,3 +186,15 @@ def test_a_unit_that_training_did_not_settle_is_stated(run):
     sw.DecisionTreeClassifier().fit({"x": [5, 40]}, ["low", "high"]).save("model")
     Path("new.csv").write_text("x\n40%\n")
     assert "so 5% is 0.05" in run("predict model new.csv").err
+
+
+def test_a_version_1_file_keeps_the_century_that_it_was_trained_by(run, score, monkeypatch):
+    dates = {"x": [dt.date(year, 1, 1) for year in (1975, 1980, 2055)]}
+    model = sw.DecisionTreeClassifier().fit(dates, ["early", "early", "late"])
+    model.save("model")
+    assert score(new("1/31/55")) == ["early"]
+    with monkeypatch.context() as patch:
+        patch.setattr("sapwood._model.format.container.VERSION", 1)
+        model.save("model")
+    assert score(None) == ["late"]
+    assert score(None, "--first-year 1930") == ["early"]

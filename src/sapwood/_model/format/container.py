@@ -32,6 +32,11 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         return file.read() if file.peek(len(MAGIC)).startswith(MAGIC[:1]) else b""
 
 
+def version_of(data: bytes) -> int:
+    """The format version of a file that `unseal` takes."""
+    return int(_HEAD.unpack_from(data)[1])
+
+
 @contextmanager
 def unseal(data: bytes, source: str) -> Iterator[tuple[Any, memoryview]]:
     """The document and the arrays' bytes. Whatever the block trips over is reported as damage."""

@@ -15,8 +15,8 @@ from sapwood._model.calibration import Calibration
 from sapwood._model.model import FEATURE_MASK, Model, Tree
 from sapwood._model.recode import withhold
 
-from .container import read_file, require, unseal
-from .reading import Reading, fits, read_reading
+from .container import read_file, require, unseal, version_of
+from .reading import FIRST_YEAR, Reading, Spelling, fits, read_reading
 from .trees import LARGEST, pack, unpack
 from .values import Reader, Writer
 
@@ -26,11 +26,15 @@ def open_model(path: str, with_quantiles: bool = False) -> tuple[Model, Reading,
 
     The last is the store of quantiles, unchecked, if it is asked for and the file has one.
     """
-    with unseal(read_file(path), repr(path)) as (document, arrays):
+    data = read_file(path)
+    with unseal(data, repr(path)) as (document, arrays):
         reader, attributes = Reader(arrays), document["attributes"]
         model, store = read_model(document["model"], reader), None
         if with_quantiles:  # Arrays can be read only in their order.
             store = {k: reader.decode(v) for k, v in attributes.items()}.get("_quantile_store")
+        if version_of(data) == 1:  # Its training file can have been read by no other century.
+            spellings = dict.fromkeys(range(len(model.schema.columns)), Spelling(first_year=FIRST_YEAR))
+            return model, Reading(spellings), store
         if (plain := reader.decode(attributes.get("_reading"))) is None:
             return model, Reading(), store
         require(fits(plain, len(model.schema.columns)), "its attribute '_reading' is wrong")

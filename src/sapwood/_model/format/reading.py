@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+#: Unless something shows otherwise, a year of two digits is one of the hundred from this.
+FIRST_YEAR = 1970
+
 
 class Spelling(NamedTuple):
     """How a column's values are written. None is a matter that is not settled."""

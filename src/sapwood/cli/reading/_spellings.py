@@ -9,7 +9,7 @@ import polars as pl
 
 from sapwood._data.schema.cells import DAY, SECOND
 from sapwood._data.schema.grammar import DATES, MARKS, NUMBER
-from sapwood._model.format.reading import Spelling
+from sapwood._model.format.reading import FIRST_YEAR, Spelling
 
 #: A missing value in any column.
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", r"\N")
@@ -20,8 +20,6 @@ NO_QUANTITY = (
 )
 #: Where the same text can have two readings: the field of a Spelling that decides, and its choices.
 CONVENTIONS = {"number": ("decimal", ("point", "comma")), "date": ("date_order", ("dmy", "mdy"))}
-#: Unless something shows otherwise, a year of two digits is one of the hundred from this.
-FIRST_YEAR = 1970
 
 _CURRENCY = "[$€£¥₹₩₽]"
 _UNIT = (

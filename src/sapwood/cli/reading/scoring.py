@@ -16,7 +16,7 @@ import polars as pl
 
 from sapwood._data.schema import Column, Schema
 from sapwood._data.schema.cells import DAY, SECOND, Category
-from sapwood._model.format.reading import Reading, Spelling
+from sapwood._model.format.reading import FIRST_YEAR, Reading, Spelling
 from sapwood.cli._console import counted, option, say
 
 from . import _columns as columns
@@ -25,7 +25,7 @@ from ._matching import expect, match_columns
 from ._plain import PlainReader
 from ._records import first_index
 from ._sheet import RowError, Sheet, as_text
-from ._spellings import CONVENTIONS, FIRST_YEAR, short_years, shown_convention, unit_of
+from ._spellings import CONVENTIONS, short_years, shown_convention, unit_of
 
 _TYPES = {str: pl.String, int: pl.Int128, float: pl.Float64, bool: pl.Boolean}
 
@@ -155,7 +155,7 @@ class _Quantities:
         self.kind, self.has_short_years = _kind(column), False
         if self.kind == "date" and spelling.first_year is None:
             # Years of two digits are taken to be near those of training.
-            middle = FIRST_YEAR + column.origin * SECOND // DAY // 365 if column.origin else 2020
+            middle = 1970 + column.origin * SECOND // DAY // 365 if column.origin else 2020
             spelling = spelling._replace(first_year=max(min(middle - 50, FIRST_YEAR), 1))
         self.spelling, self._plain = spelling, PlainReader(self.kind, spelling)
 
