@@ -271,7 +271,9 @@ def test_merged_cells_in_opendocument(run):
         return f'<table:table-cell office:value-type="string" office:string-value="{text}" {more}/>'
 
     def row(*cells, n=1):
-        return f'<table:table-row table:number-rows-repeated="{n}">{"".join(cells)}</table:table-row>'
+        return (
+            f'<table:table-row table:number-rows-repeated="{n}">{"".join(cells)}</table:table-row>'
+        )
 
     covered, down = "<table:covered-table-cell/>", 'table:number-rows-spanned="2"'
     across, twice = 'table:number-columns-spanned="2"', 'table:number-columns-repeated="2"'

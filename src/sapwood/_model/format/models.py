@@ -33,7 +33,9 @@ def open_model(path: str, with_quantiles: bool = False) -> tuple[Model, Reading,
         if with_quantiles:  # Arrays can be read only in their order.
             store = {k: reader.decode(v) for k, v in attributes.items()}.get("_quantile_store")
         if version_of(data) == 1:  # Its training file can have been read by no other century.
-            spellings = dict.fromkeys(range(len(model.schema.columns)), Spelling(first_year=FIRST_YEAR))
+            spellings = dict.fromkeys(
+                range(len(model.schema.columns)), Spelling(first_year=FIRST_YEAR)
+            )
             return model, Reading(spellings), store
         if (plain := reader.decode(attributes.get("_reading"))) is None:
             return model, Reading(), store

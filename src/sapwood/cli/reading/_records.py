@@ -22,7 +22,16 @@ _DECLARATION = re.compile(
 _PATTERN = re.compile(r"""^(?:"(.*?)"|'(.*)'|([^\s%]*))""")
 #: The fields of Java's patterns for dates.
 _JAVA = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"}
-_JAVA |= {"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "ss": "%S"}
+_JAVA |= {
+    "d": "%d",
+    "HH": "%H",
+    "H": "%H",
+    "hh": "%I",
+    "h": "%I",
+    "a": "%p",
+    "mm": "%M",
+    "ss": "%S",
+}
 _JAVA |= {".SSS": "%.3f", "XXX": "%#z", "X": "%#z", "Z": "%#z", "EEEE": "%A", "EEE": "%a"}
 _CONSTANTS = {"NaN": None, "Infinity": math.inf, "-Infinity": -math.inf}
 
