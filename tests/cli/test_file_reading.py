@@ -228,7 +228,7 @@ def test_prediction_reads_with_the_types_of_the_model(tmp_path, capsys):
     path.write_text("Size,grade,code\n010,1.0,007\n-,2.50,7\n1,x,NA\n2,,07\n")
     options = build_parser().parse_args(["predict", "model", str(path)])
     with read_batches(options, schema, Reading()) as batches:
-        ((X, _, _),) = batches
+        (X,) = (batch.X for batch in batches)
     encoded = pl.DataFrame(schema.encode(X), orient="row").fill_nan(None)
     assert encoded.rows() == [(0, 0, 10), (1, 1, None), (2, None, 1), (None, None, 2)]
     assert "'code', row 5: '07' did not occur" in capsys.readouterr().err
