@@ -335,3 +335,10 @@ def test_libsvm_is_not_shifted_by_a_guess(train, score):
     assert [score(None, f"--first-index {i}", "new.svm") for i in (0, 1)] == [["b"], ["a"]]
     assert score("0 0:1\n0 1:1\n", name="new.svm") == ["a", "b"]
     assert score("0 1:1\n0 3:1\n", name="new.svm") == ["a", "c"]
+
+
+def test_a_second_header_is_no_row_of_data(train, score):
+    text = "x,label\nu,a\nx,b\n"
+    assert "Row 4 repeats the header" in train(text + text, fails=True)
+    assert "from 2 rows" in train(text)
+    assert "Row 4 repeats the header" in score(text + text, fails=True)

@@ -11,7 +11,7 @@ import polars as pl
 
 from sapwood.cli._console import counted
 
-from ._sheet import Sheet, stripped
+from ._sheet import RowError, Sheet, stripped
 
 #: Totals and footnotes are looked for in so many last rows.
 TAIL_ROWS = 200
@@ -29,11 +29,8 @@ def keep_data(
     """
     held, n_rows, n_short, first_short = None, 0, 0, 0
     labels: set[str] = set()
-    for sheet in map(_without_blanks, sheets):
-        if held is None:
-            held = sheet
-            continue
-        if held.cells.height > TAIL_ROWS:
+    for sheet in map(_up_to_second_header, map(_without_blanks, sheets)):
+        if held is not None and held.cells.height > TAIL_ROWS:
             ready, held = _part(held, held.cells.height - TAIL_ROWS)
             for column in ready.cells[:, :LABEL_COLUMNS]:
                 if _may_hold_words(column) and (found := column.str.contains(_TOTAL)).any():
@@ -42,7 +39,9 @@ def keep_data(
             n_short += len(ready.short_rows)
             first_short = first_short or min(ready.short_rows, default=0)
             yield ready
-        held = _join(held, sheet)
+        held = sheet if held is None else _join(held, sheet)
+        if held.fault:
+            break
     if held is None:
         return
     if held.fault is None:
@@ -94,6 +93,19 @@ def _without_blanks(sheet: Sheet) -> Sheet:
         if not len(rows := rows.filter(stripped(cells).is_null())):
             return sheet
     return sheet.filter(pl.repeat(True, sheet.cells.height, eager=True).scatter(rows, False))
+
+
+def _up_to_second_header(sheet: Sheet) -> Sheet:
+    """Files that were joined end to end have their header among the data."""
+    names = [name for name in sheet.cells.columns if name not in sheet.traits.unnamed]
+    if len(names) < 2 or not (sheet.cells[names[0]] == names[0]).any():
+        return sheet
+    is_header = pl.all_horizontal(pl.col(name).str.strip_chars() == name for name in names)
+    if (i := sheet.cells.select(is_header.arg_true().first()).item()) is None:
+        return sheet
+    row = sheet.row_numbers[i]
+    fault = RowError(row, f"Row {row} repeats the header, as where files were joined. Remove it.")
+    return replace(_part(sheet, i)[0], fault=fault)
 
 
 def _tail(sheet: Sheet, n_rows: int) -> list[list[str]]:
