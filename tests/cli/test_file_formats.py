@@ -238,6 +238,10 @@ def test_missing_values_at_the_end_of_each_row_shift_no_column(train, score):
     train("a,1,3,\nb,2,3,\n", "--no-header --target 1")
     assert score("a,1,3,\nb,2,3,\n") == score("1,3,\n2,3,\n") == score("1,\n2,\n") == ["a", "b"]
     assert "of 'column 2'" in train("1,a,\n2,b,\n", "--no-header --target last")
+    late = "1,a,\n" * 300 + "2,b,c\n"
+    assert "'column 3' is empty in the first" in train(
+        late, "--no-header --target last", fails=True
+    )
 
 
 @pytest.mark.parametrize("first", ["2001,2002", "NA,NA", "?,"])

@@ -23,7 +23,7 @@ from ._header import Expected
 from ._inference import SURVEY_ROWS, ColumnGuesser, distinct_share, is_plainly_identifier
 from ._plain import PlainReader
 from ._records import first_index
-from ._sheet import Sheet, Traits
+from ._sheet import Sheet, Traits, fold
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,16 @@ class _Trainer:
         sheets = chain([top], sheets)
         self.sheet = top if file is None else gather(file, sheets, names, self.plain, target)
         self.names = [name for name in names if name != target]
+        if fold(wanted) == "last" and not self.traits.has_header:
+            self._check_last()
+
+    def _check_last(self) -> None:
+        """Which column is the last was judged by the first rows."""
+        for name in self.traits.unnamed:
+            if name in self.names and self.sheet.column(name).count():
+                raise ValueError(
+                    f"{name!r} is empty in the first rows only. Give --target a number."
+                )
 
     def _plain_reader(self, name: str) -> PlainReader:
         return PlainReader(self.kinds.get(name), self.spellings[name])
@@ -213,13 +223,13 @@ class _Trainer:
 
     def _numbers_rows(self, name: str) -> bool:
         cells = self.sheet.cells[name]
-        is_declared = self.kinds.get(name) == "number"
         if name in self.given or name in self.structure.values():
             return False
-        if not (is_declared or cells.dtype == pl.String or cells.dtype.is_integer()):
+        if self.kinds.get(name) == "number":  # ARFF declares whole numbers and fractions alike.
+            return is_row_number(name, cells.to_numpy())
+        if name in self.kinds or not (cells.dtype == pl.String or cells.dtype.is_integer()):
             return False
-        dtype = pl.Float64 if is_declared else pl.Int64
-        parts = (part.cast(dtype, strict=False).to_numpy() for part in (cells.head(100), cells))
+        parts = (part.cast(pl.Int64, strict=False).to_numpy() for part in (cells.head(100), cells))
         return all(is_row_number(name, values) for values in parts)
 
     def _record(self, X: pl.DataFrame, guesser: ColumnGuesser) -> Reading:
