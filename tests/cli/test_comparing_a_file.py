@@ -64,6 +64,35 @@ def test_the_closing_commands_give_the_tree_and_the_forest(capsys, options, feat
     assert_array_equal(sw.load("forest.sapwood").predict(TABLE), forest.predict(X))
 
 
+@pytest.mark.parametrize(
+    ("column", "given", "flag"),
+    [
+        ("the key", "", "--group 'the key'"),
+        ("day", "", "--time day"),
+        ("nr", "--type NR=category", "--group nr"),
+    ],
+)
+def test_the_closing_command_works_for_a_found_column_with_missing_values(
+    capsys, column, given, flag
+):
+    row = pl.int_range(300)
+    table = TABLE.select(pl.when(row % 25 > 0).then(column), "x", "height")
+    table.with_columns(y=row / 10 + Y if column == "day" else Y).write_csv("a.csv")
+
+    def compare(options):
+        assert main(shlex.split(f"compare a.csv {QUICK} --json {options}")) == 0
+        said = capsys.readouterr()
+        return json.loads(said.out), said.err.splitlines()[-2]
+
+    (found, command), (asked, _) = compare(given), compare(flag)
+    assert flag in command
+    assert [m["scores"] for m in found["models"]] == [m["scores"] for m in asked["models"]]
+    assert main(shlex.split(command)[1:]) == 0
+    assert "missing value in 12 of its rows" in capsys.readouterr().err
+    features = [name for name in table.columns if name not in found["dropped"]]
+    assert list(sw.load("tree.sapwood").feature_names_in_) == features
+
+
 def test_the_report_records_what_was_said_and_dropped(run, tmp_path):
     TABLE.with_columns(Y).with_row_index("id").write_csv(path := tmp_path / "a.csv")
     said = run(f"compare {path.as_posix()} {QUICK} --drop day --group nr --json --report a.html")

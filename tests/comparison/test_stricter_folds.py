@@ -87,6 +87,25 @@ def test_a_key_that_flatters_is_found_and_gives_the_scores_of_groups(name, as_te
     assert list(found["dropped"]) == [name]
 
 
+@pytest.mark.parametrize("as_text", [True, False])
+def test_a_row_without_a_key_is_a_group_of_its_own(as_text):
+    X, y = visits(as_text=as_text)
+    is_missing = X.index % 20 == 0
+    by_hand = X.assign(visitor=X.visitor.astype(str).mask(is_missing, X.x.astype(str)))
+    with pytest.warns(UserWarning, match="30 of its rows. Each is a group of its own"):
+        found = quick(X.assign(visitor=X.visitor.mask(is_missing)), y, groups="visitor")
+    assert scores(found) == scores(quick(by_hand, y, groups="visitor"))
+
+
+def test_a_row_without_a_time_is_placed_only_by_the_order_of_the_rows():
+    X, y = sales()
+    time = X.sold.mask(X.index % 20 == 7)
+    with pytest.warns(UserWarning, match="time of the row before"):
+        assert scores(quick(X, y, time=time)) == scores(quick(X, y, time=time.ffill()))
+    with pytest.raises(ValueError, match="time has a missing value in 30"):
+        quick(X, y, time=time.sample(frac=1, random_state=0))
+
+
 def test_a_number_that_fixes_other_columns_is_a_key_but_stays_a_feature():
     found = quick(*visits("zper", as_text=False))
     assert (found["folds"], found["dropped"]) == ("groups", {})

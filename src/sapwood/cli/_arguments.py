@@ -122,12 +122,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def arguments_for_fit(arguments: list[str]) -> list[str]:
-    """Those of a `compare` command that mean the same to `fit`, whatever its model."""
+def arguments_for_fit(arguments: list[str], *without: str) -> list[str]:
+    """Those of a `compare` command that mean the same to `fit`, whatever its model.
+
+    `without` names more options to leave out.
+    """
     parser = _Parser(add_help=False)
     _add_comparing(parser)
     _add_structure(parser)
-    parser.add_argument("--set", action="append")
+    for flag in "--set", *without:
+        parser.add_argument(flag, action="append")
     return parser.parse_known_args(arguments[arguments.index("compare") + 1 :])[1]
 
 

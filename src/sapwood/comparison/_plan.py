@@ -21,6 +21,7 @@ from sapwood._fit.inputs import refuse_positions
 from ._columns import Survey
 from ._folds import Structure, draw_folds, read_folds
 from ._metrics import METRICS, metrics_for
+from ._missing_keys import fill_missing_keys
 from ._models import random_forest, usual_models
 from ._problem import Problem, pose
 from ._stricter import check_suspects
@@ -100,16 +101,17 @@ def plan(X: Any, y: Any, request: Request) -> tuple[Problem, dict[str, Any]]:
 def _read_structure(problem: Problem, request: Request) -> tuple[Problem, Structure]:
     groups, time = (None if given is False else given for given in (request.groups, request.time))
     refuse_both(groups, time)
-    X, codes = read_groups(problem.X, groups)
+    _, codes = read_groups(problem.X, fill_missing_keys(problem.X, "groups", groups))
+    ranks = read_time(problem.X, fill_missing_keys(problem.X, "time", time))
     name = next((given for given in (groups, time) if isinstance(given, str)), None)
-    structure = Structure(codes, read_time(X, time), name)
+    structure = Structure(codes, ranks, name)
     for keyword, values in structure.arguments().items():
         if len(values) != len(problem.y):
             raise ValueError(f"{keyword} has {len(values)} rows, but y has {len(problem.y)}.")
     if isinstance(groups, str):
         for holder in [request, *request.models.values()]:
             refuse_positions(getattr(holder, "categorical_features", None), groups)
-        problem = replace(problem, X=X, dropped={groups: "the key of the groups"})
+        problem = problem.without(groups, "the key of the groups")
     return problem, structure
 
 

@@ -7,11 +7,11 @@ import re
 import numpy as np
 from scipy.sparse import issparse
 
-from sapwood._data.groups import renumber
 from sapwood._data.schema import Column, Matrix, Schema
 from sapwood._util.arrays import Floats, Ints
 
 from ._folds import Structure
+from ._missing_keys import follow_time, number_groups
 
 #: A key has this many values or more, and a typical row's comes up to MAX_REPEATS times, unless its
 #: name is a _KEY_NAME. Text that shows no other sign of a key comes up to FEW_REPEATS times.
@@ -20,8 +20,8 @@ MIN_KEYS, MAX_REPEATS, FEW_REPEATS = 15, 25, 8
 MIN_REPEATED = 0.05
 #: Each suspect costs a forest on every fold.
 MAX_KEYS = 2
-#: A date has this many values or more, and this share of its steps go the same way.
-MIN_DATES, IN_ORDER = 8, 0.9
+#: A date has this many values or more.
+MIN_DATES = 8
 
 _KEY_WORD = (
     "id|key|uid|uuid|guid|account|client|cust|customer|user|person|patient|subject|participant"
@@ -77,18 +77,15 @@ def find_keys(schema: Schema, matrix: Matrix) -> list[Structure]:
 
 def _read_key(column: Column, cells: Floats) -> Ints | None:
     """Each row's group, if the cells repeat as a key does. A missing value is its own group."""
-    is_known = ~np.isnan(cells)
-    known = cells[is_known]
+    known = cells[~np.isnan(cells)]
     if (known[:100] % 1).any() or (known % 1).any():
         return None
-    keys, codes, counts = np.unique(known, return_inverse=True, return_counts=True)
+    keys, counts = np.unique(known, return_counts=True)
     if len(keys) < MIN_KEYS or len(known) - len(keys) < MIN_REPEATED * len(cells):
         return None
     if _typical(counts) > MAX_REPEATS and not _KEY_NAME.fullmatch(_words(column.name)):
         return None
-    groups = -1 - np.arange(len(cells))
-    groups[is_known] = codes
-    return renumber(groups).astype(np.int64)
+    return number_groups(cells)
 
 
 def _typical(sizes: Ints) -> float:
@@ -115,14 +112,8 @@ def find_dates(schema: Schema, matrix: Matrix) -> list[Structure]:
         is_date |= column.kind == "number" and column.name.lower() in _DATE_NAMES
         if not is_date or _is_ordinary(column):
             continue
-        known = np.flatnonzero(~np.isnan(matrix[:, j]))
-        times, rank = np.unique(matrix[known, j], return_inverse=True)
-        if len(times) < MIN_DATES or len(known) < IN_ORDER * len(matrix):
-            continue
-        steps = np.diff(rank)
-        rising = (steps[steps != 0] > 0).mean()
-        if (order := max(rising, 1 - rising)) >= IN_ORDER:
-            # A row without a date takes that of the row before it.
-            before = (np.searchsorted(known, np.arange(len(matrix)), side="right") - 1).clip(0)
-            found.append((order, Structure(time=rank[before], column=column.name)))
+        if followed := follow_time(matrix[:, j]):
+            order, rank = followed
+            if rank.max() + 1 >= MIN_DATES:
+                found.append((order, Structure(time=rank, column=column.name)))
     return [max(found, key=lambda pair: pair[0])[1]] if found else []

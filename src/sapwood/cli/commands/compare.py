@@ -55,7 +55,7 @@ def run(options: Namespace) -> None:
         for line in [
             "",
             "To train and save these models:",
-            *_fit_commands(result, models, options),
+            *_fit_commands(result, models, table, options),
         ]:
             print(line, file=sys.stderr if options.json else sys.stdout)
 
@@ -79,14 +79,28 @@ def _with_structure(table: TrainingFile, shuffle: bool) -> tuple[Any, dict[str, 
     return X, keywords
 
 
-def _fit_commands(result: Comparison, models: dict[str, Any], options: Namespace) -> list[str]:
-    """Those that give the readable tree and the forest of the verdict."""
-    found, words = result.to_dict(), ["sapwood", "fit", *arguments_for_fit(options.arguments)]
+def _reading_arguments(found: dict[str, Any], table: TrainingFile, options: Namespace) -> list[str]:
+    """What makes `fit` read the same features, groups and times as were compared."""
+    column, types = options.group or options.time or found["folds_by"], dict(table.types)
+    if found["folds"] == "groups" and not options.group:
+        # `fit` keeps the key of --group as a feature just if --type names it.
+        if column in found["dropped"]:
+            types.pop(column, None)
+        else:
+            is_number = table.X[column].dtype.is_numeric() and column not in table.categorical
+            types[column] = "number" if is_number else "category"
+    added = [option("type", f"{name}={kind}") for name, kind in types.items()]
     if found["folds"] in ("groups", "time"):
-        column = options.group or options.time or found["folds_by"]
-        words += shlex.split(option("time" if found["folds"] == "time" else "group", column))
-        if found["folds"] == "groups" and not options.group and column not in found["dropped"]:
-            words += shlex.split(option("type", f"{column}=number"))
+        added.append(option("time" if found["folds"] == "time" else "group", column))
+    return [*arguments_for_fit(options.arguments, "--type"), *shlex.split(" ".join(added))]
+
+
+def _fit_commands(
+    result: Comparison, models: dict[str, Any], table: TrainingFile, options: Namespace
+) -> list[str]:
+    """Those that give the readable tree and the forest of the verdict."""
+    found = result.to_dict()
+    words = ["sapwood", "fit", *_reading_arguments(found, table, options)]
 
     def command(model: Any, parameters: dict[str, Any], output: str) -> str:
         kind = next(kind for kind, names in MODELS.items() if type(model).__name__ in names)

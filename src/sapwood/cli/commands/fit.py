@@ -13,6 +13,7 @@ from sapwood.cli._arguments import MODELS
 from sapwood.cli._console import counted, say
 from sapwood.cli._output import check_model_output
 from sapwood.cli.reading.training import read_training
+from sapwood.comparison._missing_keys import fill_missing_keys
 
 from ._models import configure, shared_parameters, wrong_task
 
@@ -50,8 +51,12 @@ def run(options: Namespace) -> None:
         else make(**defaults)
     )
     configure([model], settings)
+    structure = {
+        keyword: fill_missing_keys(table.X, keyword, values)
+        for keyword, values in table.structure.items()
+    }
     with _cluster(options.scheduler):
-        model.fit(table.X, table.y, **table.structure)
+        model.fit(table.X, table.y, **structure)
     model._reading = table.reading
     model.set_params(verbose=0).save(options.output)
 

@@ -39,6 +39,8 @@ class TrainingFile:
     structure: dict[str, pl.Series] = field(default_factory=dict)
     #: The file's columns that are no features, each with the reason.
     left_out: dict[str, str] = field(default_factory=dict)
+    #: The types that --type gave, by the file's own names.
+    types: dict[str, str] = field(default_factory=dict)
 
 
 def read_training(options: Namespace) -> TrainingFile:
@@ -71,6 +73,7 @@ class _Trainer:
             )
         self.target = target = top.find(wanted, "to predict")
         given = {top.find(name, "to give a type"): kind for name, kind in options.type}
+        self.types = dict(given)
         dropped = {top.find(name, "to drop") for name in options.drop}
         if target in dropped:
             raise ValueError(f"{target!r} is the target, so it cannot be dropped.")
@@ -152,7 +155,7 @@ class _Trainer:
             c.name: "an identifier" if c.count() else "empty" for c in columns if c.name not in X
         }
         reading = self._record(X, guesser)
-        return TrainingFile(X, y, task, categorical, reading, structure, left_out)
+        return TrainingFile(X, y, task, categorical, reading, structure, left_out, self.types)
 
     def _reopen_doubts(self) -> None:
         """A column of numbers like 1.234 stays as it was read if the rest of the file agrees."""
