@@ -1,5 +1,6 @@
 """compare holds out rows that are as new as those the model will meet."""
 
+import re
 from typing import ClassVar
 
 import numpy as np
@@ -128,6 +129,15 @@ def test_a_harmless_key_or_date_is_only_noted(table):
     assert (found["folds"], found["dropped"]) == ("random", {})
     assert "not clearly worse" in found["notes"][0]
     assert "shuffled" not in found["verdict"]["sentence"]
+
+
+def test_the_note_on_a_harmless_date_compares_the_same_rows():
+    X, y = sales(drift=0)
+    found = quick(X, np.where(X.index < 200, 30 + 3 * y, y))
+    shuffled, later = re.search(
+        r"RMSE is (\S+) on shuffled folds and (\S+)", found["notes"][0]
+    ).groups()
+    assert float(shuffled) == pytest.approx(float(later), rel=0.2)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from sapwood._util.arrays import Floats
 from ._folds import Structure
 from ._metrics import METRICS
 from ._problem import Problem
-from ._scores import clustered_mean
+from ._scores import Estimate, clustered_mean
 from ._summary import format_scores
 from ._trial import Trial, run_trial
 
@@ -46,10 +46,17 @@ def check_suspects(
     usual, findings = run(shuffled), []
     for problem in stricter:
         strict = run(problem)
-        severity = _severity(_by_row(usual, shuffled), _by_row(strict, problem), problem)
-        finding = Finding(problem.folds.structure, severity, "")
-        figures = format_scores([t.scores[problem.metric] for t in (usual, strict)], problem.metric)
-        findings.append(finding._replace(sentence=_describe(finding, problem.metric, figures)))
+        losses = _by_row(usual, shuffled), _by_row(strict, problem)
+        finding = Finding(problem.folds.structure, _severity(*losses, problem), "")
+        metric = problem.metric
+        scores = [trial.scores[metric] for trial in (usual, strict)]
+        if not finding.is_clear:
+            # Show what decided. R2 is lower on later rows merely because they vary less.
+            metric, power = ("brier", 1) if len(problem.classes) else ("rmse", 0.5)
+            both = ~np.isnan(losses[0] + losses[1])
+            scores = [Estimate(float(loss[both].mean() ** power), 0.0) for loss in losses]
+        sentence = _describe(finding, metric, format_scores(scores, metric))
+        findings.append(finding._replace(sentence=sentence))
     return sorted(findings, key=lambda finding: -finding.severity)
 
 
