@@ -131,3 +131,6 @@ def test_export_says_what_it_does_not_know_of_the_file(run, train):
     train("rate,n,label\n5%,1,a\n7%,-200,b\n9%,3,b\n", "--target label --missing n=-200")
     said = run("export model").err
     assert "0.05 for 5%" in said and "'n' had '-200' for missing" in said
+    train("size;day;label\n1,5;31.01.2024;a\n2,5;01.02.2024;b\n", "--target label")
+    said = run("export model").err
+    assert "'size' must reach the export as bare" in said and "such as 2024-01-31" in said

@@ -64,6 +64,23 @@ def test_the_columns_of_the_result_and_odd_names_of_tables(dialect):
             query(connection, sw.export_sql(forest, name, dialect, feature_names=["absent"]))
 
 
+@pytest.mark.parametrize("column_type", ["TEXT", "NUMERIC", ""])
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        ([False, True], ["false", "TRUE"]),
+        ([False, True], ["0", "1"]),
+        ([0.0, 0.25], ["0.00", " 2.5e-1"]),
+        ([2**60, 2**60 + 1], [2**60, 2**60 + 1]),
+        ([dt.date(2024, 1, 1), dt.date(2024, 1, 2)], ["2024-01-01", "2024-01-02"]),
+    ],
+)
+def test_sqlite_reads_the_text_of_an_imported_csv_file(values, texts, column_type):
+    tree = fit(pd.Series([*values, None], dtype=object), [0, 1, 2])
+    literals = [f"'{text}'" for text in [*texts, "", "NA", "NaN"]]
+    assert predict_literals(tree, "sqlite", column_type, literals) == [0, 1, 2, 2, 2]
+
+
 @databases
 def test_nan_is_missing_and_narrow_types_are_widened(dialect):
     tree = fit([0, np.nan, 0.2, 0.2])

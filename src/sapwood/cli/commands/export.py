@@ -36,6 +36,10 @@ def run(options: Namespace) -> None:
     if options.output is not None:
         say(f"Wrote {options.output}: {about}.")
     _warn_of_spellings(model)
+    if form == "SQL" and options.dialect in (None, "sqlite"):
+        for column in vars(model)["_model"].schema.columns:
+            if column.kind in ("date", "datetime"):
+                say(f"SQLite must hold the dates of {column.name!r} as text such as 2024-01-31.")
 
 
 def _warn_of_spellings(model: object) -> None:
@@ -44,6 +48,8 @@ def _warn_of_spellings(model: object) -> None:
     for j, spelling in reading.spellings.items() if reading else ():
         if spelling.unit == "%":
             say(f"Column {names[j]!r} was read in %, so give the export 0.05 for 5%.")
+        elif spelling.unit or spelling.decimal == "comma":
+            say(f"Column {names[j]!r} must reach the export as bare numbers, such as 1234.5.")
         if spelling.missing:
             codes = ", ".join(map(repr, spelling.missing))
             say(f"Column {names[j]!r} had {codes} for missing, so give the export NULL or NaN.")

@@ -9,6 +9,8 @@ from math import ulp
 
 #: SQLite limits the depth of an expression to 1,000, and a chain is as deep as it is long.
 LONGEST_CHAIN = 500
+#: A cell as a type of number. A bare CAST reads text such as 'NA' as 0; this makes it NULL.
+SQLITE_NUMBER = "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS {1}) END"
 _UNWRITABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -94,7 +96,7 @@ def chain(terms: list[str], operator: str) -> str:
 DIALECTS = {
     "sqlite": Dialect(
         "SQLite",
-        as_number="CAST(NULLIF({}, '') AS REAL)",
+        as_number=SQLITE_NUMBER.format("{0}", "REAL"),
         as_text="CAST({} AS TEXT) COLLATE BINARY",
         double="{}",
         greatest="MAX",

@@ -12,13 +12,18 @@ from sapwood._data.schema.column import QUANTITIES
 from .. import _thresholds as thresholds
 from .._conditions import Condition
 from .._portable import spellings
-from ._dialects import Dialect
+from ._dialects import SQLITE_NUMBER, Dialect
 
 # SQLite's own functions move a time to UTC, but round its fraction, so that is carried past them.
 _ZONE = "LTRIM(SUBSTR({0}, 20), '.0123456789')"
 _SQLITE_UTC = (
     f"DATETIME(SUBSTR({{0}}, 1, 19) || {_ZONE}) || "
     f"SUBSTR({{0}}, 20, LENGTH(SUBSTR({{0}}, 20)) - LENGTH({_ZONE}))"
+)
+# SQLite has no booleans, and keeps those of a CSV file as the words that they were.
+_SQLITE_BOOLEAN = (
+    "CASE LOWER({0}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
+    f"ELSE {SQLITE_NUMBER.format('{0}', 'INTEGER')} END"
 )
 
 
@@ -45,31 +50,31 @@ class Input:
     def read(self, source: str, unseen_as_null: bool) -> str:
         """The expression that the tests see in place of the column `source`."""
         column, dialect = self.column, self.dialect
+        is_sqlite = dialect.title == "SQLite"
+        as_boolean = _SQLITE_BOOLEAN if is_sqlite else "CAST({} AS INTEGER)"
         if column.kind == "category":
             if column.holds_text:
                 source = dialect.as_text.format(source)
             elif any(isinstance(category, float) for category in column.categories):
                 source = dialect.as_number.format(source)
             elif all(isinstance(category, bool) for category in column.categories):
-                source = f"CAST({source} AS INTEGER)"
+                source = as_boolean.format(source)
             if not unseen_as_null:
                 return source
             seen = ", ".join(value for forms in self.values for value in forms)
             return f"CASE WHEN {source} IN ({seen}) THEN {source} END"
         if column.kind == "boolean":
-            return (
-                f"CAST(NULLIF({source}, '') AS INTEGER)"
-                if dialect.title == "SQLite"
-                else f"CAST({source} AS INTEGER)"
-            )
+            return as_boolean.format(source)
         if column.is_plain:
             return dialect.as_number.format(source)
         if self.time_type:
             return f"CAST({source} AS {self.time_type})"
         if column.kind in ("number", "duration"):
-            return f"CAST(NULLIF({source}, '') AS NUMERIC)" if dialect.title == "SQLite" else source
+            return SQLITE_NUMBER.format(source, "NUMERIC") if is_sqlite else source
         if column.zoned:
             return _SQLITE_UTC.format(source)
+        if is_sqlite:  # A word such as 'NA' would sort after every date.
+            return f"CASE WHEN {source} GLOB '[0-9]*' THEN REPLACE({source}, 'T', ' ') END"
         return f"REPLACE(NULLIF(CAST({source} AS TEXT), ''), 'T', ' ')"
 
     def test(self, condition: Condition) -> str:
