@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood._core.data.rank import copy_columns, pack_keys, rank_by_hashing, rank_in_order
+from sapwood._core.data.rank import (
+    copy_columns,
+    gather_values,
+    pack_keys,
+    rank_by_hashing,
+    rank_in_order,
+)
 from sapwood._core.util.stop import Stop
 from sapwood._util.arrays import issparse
 from sapwood._util.threads import even_slices, map_threads
@@ -98,17 +104,16 @@ def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
         for part in even_slices(len(others), len(others) * n_rows // CELLS_IN_CACHE):
             copies = block[others[part]]
             rank_in_order(block, keys, n_keys, others[part], copies, np.argsort(copies))
-        most = n_keys.max()
-        values = block[:, :most][np.arange(most) < n_keys[:, None]]
-        return keys.astype(np.min_scalar_type(most - 1), copy=False), n_keys, values
+            del copies
+        keys = keys.astype(np.min_scalar_type(n_keys.max() - 1), copy=False)
+        return keys, n_keys, block.reshape(-1)[: gather_values(block, n_keys)].copy()
 
     try:
-        keys, n_keys, distinct = zip(*map_threads(rank, blocks, n_threads), strict=True)
+        keys, n_keys, distinct = map(list, zip(*map_threads(rank, blocks, n_threads), strict=True))
     except OverflowError:
         refuse_infinity(matrix, schema)  # once, however many blocks met one
         raise
-    values = np.concatenate(distinct)
-    del distinct
+    values = _join_and_free(distinct)
     table = _unpacked(n_rows, _describe(np.concatenate(n_keys), values, schema), values)
 
     def pack(rows: slice, stop: Stop) -> None:
@@ -118,6 +123,16 @@ def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
 
     map_threads(pack, even_slices(n_rows, n_threads), n_threads)
     return table
+
+
+def _join_and_free(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """`np.concatenate`, without holding all items twice. It empties the list."""
+    joined = np.empty(sum(map(len, parts)), parts[0].dtype)
+    end = len(joined)
+    while parts:
+        joined[end - len(parts[-1]) : end] = parts[-1]
+        end -= len(parts.pop())
+    return joined
 
 
 def _unpacked(n_rows: int, fields: NDArray[np.void], values: NDArray[Any]) -> RankedTable:
@@ -167,11 +182,12 @@ def _rank_sparse(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
 
     blocks = even_slices(n_columns, columns.nnz // CELLS_PER_BLOCK)
     ranked = map_threads(rank, blocks, min(n_threads, len(blocks)))
-    n_keys, values = map(np.concatenate, zip(*ranked, strict=True))
-    fields = _describe(n_keys, values, schema)
+    n_keys, distinct = map(list, zip(*ranked, strict=True))
+    del ranked
+    values = _join_and_free(distinct)
+    fields = _describe(np.concatenate(n_keys), values, schema)
     fields["zero_key"] = zero_key
     columns = csc_array((keys, columns.indices, columns.indptr), matrix.shape)
-    del ranked
     if columns.nnz > DENSE_SHARE * n_rows * n_columns:
         return _pack_stored(columns, _unpacked(n_rows, fields, values))
     by_row, by_column = (

@@ -15,6 +15,7 @@ def rank_in_order(
     copies: NDArray[Any],
     orders: NDArray[np.intp],
 ) -> None: ...
+def gather_values(block: NDArray[Any], n_keys: NDArray[np.uint32]) -> int: ...
 def pack_keys(
     keys: NDArray[Any],
     fields: NDArray[Any],

@@ -7,7 +7,7 @@ Ranking a column writes its keys, and moves its distinct values to its front in 
 from cython cimport floating
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 import numpy as np
 
@@ -103,6 +103,16 @@ def rank_in_order(
                 block[j, key] = last = x
                 keys[j, orders[c, i]] = key
             n_keys[j] = key + 1
+
+
+def gather_values(floating[:, ::1] block, const uint32_t[::1] n_keys):
+    """Move the ranked columns' distinct values to the block's front. Return their number."""
+    cdef Py_ssize_t j, n = 0
+    with nogil:
+        for j in range(block.shape[0]):
+            memmove(&block[0, 0] + n, &block[j, 0], n_keys[j] * sizeof(floating))
+            n += n_keys[j]
+    return n
 
 
 def pack_keys(

@@ -25,6 +25,9 @@ from ._plain import PlainReader
 from ._records import first_index
 from ._sheet import Sheet, Traits, fold
 
+#: As codes, a column of text takes a quarter of the memory, or less, throughout the fit.
+AS_CODES: Any = {pl.String: pl.Categorical}
+
 
 @dataclass(frozen=True)
 class TrainingFile:
@@ -155,6 +158,7 @@ class _Trainer:
             c.name: "an identifier" if c.count() else "empty" for c in columns if c.name not in X
         }
         reading = self._record(X, guesser)
+        X, y = X.cast(AS_CODES), y.to_frame().cast(AS_CODES).to_series()
         return TrainingFile(X, y, task, categorical, reading, structure, left_out, self.types)
 
     def _reopen_doubts(self) -> None:
