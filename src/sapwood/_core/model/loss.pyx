@@ -16,7 +16,7 @@ cdef class Loss:
     With a `prior` of class shares, the Brier score that chance would give is taken off.
     """
 
-    def __cinit__(self, str kind, y, classes, double tie=0, prior=()):
+    def __cinit__(self, kind, y, classes, double tie=0, prior=()):
         self.prior = np.array(prior, np.float64)
         self.kind, self.y, self.tie = KINDS[kind], np.ascontiguousarray(y, np.float64), tie
         sizes = [len(labels) for labels in classes] or [1] * y.shape[1]

@@ -75,7 +75,7 @@ cdef class Ensemble:
     cdef Py_ssize_t panel_bytes
     cdef bint has_categories
 
-    def __cinit__(self, trees, Py_ssize_t width, str missing, bint has_categories):
+    def __cinit__(self, trees, Py_ssize_t width, missing, bint has_categories):
         cdef TreeView view
         self.views = [TreeView(tree, width, missing) for tree in trees]
         self.addresses = np.array([<uintptr_t><PyObject*>view for view in self.views], np.uintp)

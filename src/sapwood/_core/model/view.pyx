@@ -10,7 +10,7 @@ from sapwood._core.util.arrays cimport address
 cdef class TreeView:
     """Pointers into a Tree whose values are `width` long. Run `weigh` before threads share it."""
 
-    def __cinit__(self, tree, Py_ssize_t width, str missing="learn"):
+    def __cinit__(self, tree, Py_ssize_t width, missing="learn"):
         self.tree, self.width = tree, width
         self.missing = LEARN if missing == "learn" else BLEND if missing == "blend" else FRACTIONAL
         self.n_nodes, self.n_leaves = len(tree.nodes), len(tree.leaf_weight)
