@@ -76,6 +76,9 @@ def fit_models() -> tuple[pd.DataFrame, list[tuple[object, np.ndarray]]]:
         (sw.RandomForestRegressor(quantiles=True, missing="fractional", **bagged), y),
         (sw.ExtraTreesClassifier(2, max_samples=0.7, **small), y > 5),
         (sw.ExtraTreesRegressor(2, quantiles=True, **small), np.column_stack([y, -y])),
+        (sw.DecisionTreeClassifier(categorical_split="multiway", max_features=1, **small), labels),
+        (sw.TunedForestClassifier(n_estimators=12, max_depth=1, random_state=0), y > 5),
+        (sw.TunedForestRegressor(n_estimators=6, quantiles=True, **small), y),
     ]
     with warnings.catch_warnings(action="ignore"):
         fitted = [(model.fit(X, target), target) for model, target in cases]

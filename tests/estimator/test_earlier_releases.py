@@ -6,6 +6,7 @@ Run as a script, this adds the set of the current version to tests/saved_models/
 import json
 import pickle
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.base import is_classifier
 
 import sapwood as sw
 from sapwood._model.format.container import VERSION
+from sapwood.cli import main
 
 SAVED = Path(__file__).parents[1] / "saved_models"
 FOREST = {"n_estimators": 3, "max_depth": 4, "random_state": 0}
@@ -26,7 +28,20 @@ PARAMETERS = {
     "RandomForestRegressor": {"quantiles": True, "oob_score": True, **FOREST},
     "ExtraTreesClassifier": {"max_samples": 0.7, "missing": "blend", **FOREST},
     "ExtraTreesRegressor": {"criterion": "poisson", "missing": "fractional", **FOREST},
+    "TunedForestClassifier": {"n_estimators": 30, "max_depth": 3, "random_state": 0},
+    "TunedForestRegressor": {"quantiles": True, **FOREST, "n_estimators": 30, "max_depth": 3},
+    "RandomForestRegressor-groups": {"oob_score": True, "quantiles": True, **FOREST},
+    "ExtraTreesClassifier-weights": {"bootstrap": True, "class_weight": {"low": 3}, **FOREST},
+    "DecisionTreeClassifier-rest": {
+        "categorical_split": "multiway",
+        "max_features": 1,
+        "max_depth": 4,
+        "random_state": 0,
+    },
 }
+#: Each format version pins this many of the models above.
+PINNED = {1: 8, 2: 13}
+CASES = [(v, name) for v in range(1, VERSION + 1) for name in list(PARAMETERS)[: PINNED[v]]]
 
 
 def make_table(start, stop):
@@ -45,6 +60,10 @@ def make_table(start, stop):
     return X, number + 3 * (few % 2) + 2 * (many % 3 == 0) + day / 12 + 2 * (i % 3 == 0)
 
 
+def class_of(name):
+    return getattr(sw, name.partition("-")[0])
+
+
 def answers(model):
     X, _ = make_table(290, 320)
     found = {"predict": model.predict(X), "apply": model.apply(X)}
@@ -52,7 +71,7 @@ def answers(model):
         found["predict_proba"] = model.predict_proba(X)
     if getattr(model, "quantiles", False):
         found["predict_quantiles"] = model.predict_quantiles(X, [0.1, 0.9])
-    if hasattr(model, "n_estimators"):
+    if hasattr(type(model), "estimators_samples_"):
         found["samples"] = [rows[::10] for rows in model.estimators_samples_]
     for name in ("ccp_alpha_", "oob_score_", "feature_names_in_"):
         found[name] = getattr(model, name, None)
@@ -60,26 +79,50 @@ def answers(model):
 
 
 @pytest.mark.parametrize("suffix", [".sapwood", ".pickle"])
-@pytest.mark.parametrize("name", PARAMETERS)
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize(("version", "name"), CASES)
 def test_a_saved_model_answers_as_it_did(version, name, suffix):
     path = SAVED / f"version-{version}" / f"{name}{suffix}"
     model = sw.load(path) if suffix == ".sapwood" else pickle.loads(path.read_bytes())
-    assert type(model) is getattr(sw, name)
+    assert type(model) is class_of(name)
     assert model.get_params().items() >= PARAMETERS[name].items()
     expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    if name == "TunedForestClassifier":  # The last bit of exp() differs between processors.
+        expected["predict_proba"] = [pytest.approx(row, 1e-14) for row in expected["predict_proba"]]
     assert answers(model) == expected
+
+
+@pytest.mark.parametrize("version", range(2, VERSION + 1))
+def test_a_saved_model_reads_files_as_it_did(version, tmp_path, capsys):
+    """Alone, these rows could as well be of 1.25 and 1.75, and of the 3rd and 10th of January."""
+    (tmp_path / "new.csv").write_text("price;day\n1.250;01/03/2024\n1.750;01/10/2024\n")
+    model = SAVED / f"version-{version}" / "command-line.sapwood"
+    assert not main(["predict", str(model), str(tmp_path / "new.csv")])
+    assert [row.rpartition(";")[2] for row in capsys.readouterr().out.split()[1:]] == ["1", "3"]
+
+
+def save_from_a_file(path):
+    rows = [
+        f"{price};{day}/{month:02}/2024;{(price != '900,5') + (month > 6) * 2}"
+        for price in ("900,5", "1.100,5")
+        for month in range(1, 13)
+        for day in (14, 25)
+    ]
+    with TemporaryDirectory() as folder:
+        (table := Path(folder, "train.csv")).write_text("\n".join(["price;day;label", *rows]))
+        main(["fit", str(table), "--target=label", "--model=cart", "--no-prune", f"-o{path}"])
 
 
 if __name__ == "__main__":
     folder = SAVED / f"version-{VERSION}"
     folder.mkdir(parents=True)
+    save_from_a_file(folder / "command-line.sapwood")
     X, y = make_table(0, 300)
     labels = np.array(["low", "mid", "high"])[np.digitize(y, [8, 12])]
     for name, parameters in PARAMETERS.items():
-        model = getattr(sw, name)(**parameters)
+        model = class_of(name)(**parameters)
         numbers = np.column_stack([y, y % 5]) if name == "ExtraTreesRegressor" else y
-        model.fit(X, labels if is_classifier(model) else numbers)
+        options = {"groups": np.arange(len(y)) // 3, "sample_weight": y} if "groups" in name else {}
+        model.fit(X, labels if is_classifier(model) else numbers, **options)
         model.save(folder / f"{name}.sapwood")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
         (folder / f"{name}.json").write_text(json.dumps(answers(model)) + "\n", encoding="utf-8")

@@ -158,6 +158,35 @@ def test_every_mix_of_options_survives_extreme_weights(cls, reload, seeds=range(
     assert n_fitted > len(seeds) / 3
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("cls", [sw.TunedForestClassifier, sw.TunedForestRegressor])
+def test_a_tuned_forest_survives_extreme_weights(cls, reload, seeds=range(12)):
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        X, y = make_table(rng)
+        model = cls(effort=0.25, random_state=seed)
+        y = np.digitize(y, np.quantile(y, [0.2, 0.7])) if is_classifier(model) else y
+        model.fit(X, y, extreme_weights(rng, len(y)))
+        found = reload(model)
+        method = "predict_proba" if is_classifier(model) else "predict"
+        assert np.isfinite(getattr(found, method)(X)).all()
+        assert bits([getattr(found, method)(X)]) == bits([getattr(model, method)(X)])
+
+
+@pytest.mark.parametrize("name", ["categorical_split", "missing", "splitter"])
+def test_a_parameter_may_be_numpy_text(name, reload):
+    """A grid search over an array of words passes them so."""
+    X, y = make_table(np.random.default_rng(0))
+    for word in OPTIONS[name]:
+        plain, model = (
+            sw.DecisionTreeClassifier(ccp_alpha=text("cv"), random_state=0, **{name: text(word)})
+            for text in (str, np.str_)
+        )
+        found = reload(model.fit(X, y > 2))
+        assert (found.predict_proba(X) == plain.fit(X, y > 2).predict_proba(X)).all()
+        assert found.get_params() == plain.get_params()
+
+
 def test_c45_counts_rows_whatever_their_weight(reload):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(20_000, 2)), rng.random(20_000) < 0.5
