@@ -33,7 +33,7 @@ def run(options: Namespace) -> None:
         raise ValueError(f"--scheduler spreads a forest's trees, but {options.model} is one tree.")
     if options.scheduler and dict(options.set).get("n_jobs", options.jobs) == 1:
         raise ValueError("One job would run on this machine. Leave out --jobs or --scheduler.")
-    table = read_training(options)
+    table = read_training(options).with_text_as_codes()
     name = MODELS[options.model][table.task == "regression"]
     if name is None:
         raise wrong_task(f"--model {options.model}", table)

@@ -25,9 +25,6 @@ from ._plain import PlainReader
 from ._records import first_index
 from ._sheet import Sheet, Traits, fold
 
-#: As codes, a column of text takes a quarter of the memory, or less, throughout the fit.
-AS_CODES: Any = {pl.String: pl.Categorical}
-
 
 @dataclass(frozen=True)
 class TrainingFile:
@@ -44,6 +41,12 @@ class TrainingFile:
     left_out: dict[str, str] = field(default_factory=dict)
     #: The types that --type gave, by the file's own names.
     types: dict[str, str] = field(default_factory=dict)
+
+    def with_text_as_codes(self) -> TrainingFile:
+        """The same table. Its text then takes a quarter of the memory, or less."""
+        codes: Any = {pl.String: pl.Categorical}
+        X = self.X.cast(codes) if isinstance(self.X, pl.DataFrame) else self.X
+        return replace(self, X=X, y=self.y.to_frame().cast(codes).to_series())
 
 
 def read_training(options: Namespace) -> TrainingFile:
@@ -158,7 +161,6 @@ class _Trainer:
             c.name: "an identifier" if c.count() else "empty" for c in columns if c.name not in X
         }
         reading = self._record(X, guesser)
-        X, y = X.cast(AS_CODES), y.to_frame().cast(AS_CODES).to_series()
         return TrainingFile(X, y, task, categorical, reading, structure, left_out, self.types)
 
     def _reopen_doubts(self) -> None:
