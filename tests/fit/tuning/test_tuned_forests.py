@@ -286,6 +286,22 @@ def test_what_the_user_sets_is_kept(cls, n_estimators):
         assert tree.tree_.n_node_samples.min() >= 25
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(1000) % 2], ids=["rows", "two groups"])
+def test_a_limit_that_only_all_the_rows_can_meet_does_not_mislead_the_trials(groups):
+    """A boosted tree sees about 500 of these rows, but 375 or 250 if some are held out."""
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(3000, 5))
+        truth = 2 * X[:, 0] + X[:, 1]
+        y = truth[:1000] + rng.normal(size=1000)
+        near, clear = (
+            loss(model.fit(X[:1000], y, groups=groups), X[1000:], truth[1000:])
+            for rows in (390, 200)
+            for model in [sw.TunedForestRegressor(min_samples_split=rows, random_state=0)]
+        )
+        assert near < 1.5 * clear
+
+
 @pytest.mark.parametrize("cls", BOTH)
 def test_effort_sets_the_size_and_the_default_is_within_twice_a_plain_forests(cls):
     X, y = table(cls, 1500)

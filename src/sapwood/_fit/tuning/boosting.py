@@ -43,8 +43,13 @@ class Chain:
         self.random = study.random(3, 0 if held_fold is None else 1 + held_fold, *candidate)
         self.booster = Booster(study.y, weight, study.predict_blindly(weight), self._draw_seed())
         self.response, self.mass = np.zeros((study.n_rows, 1)), np.zeros(study.n_rows)
-        self.builder = study.builder.varied(**candidate._asdict())
-        self.builder = self.builder.regressing(self.response, self.mass)
+        settings = study.builder.settings | candidate._asdict()
+        # Limits in rows shrink with the rows. Otherwise a trial might be unable to split where the
+        # chain that is kept can, and so say nothing of it.
+        held_share = np.mean(study.fold == held_fold)
+        for limit in ("min_leaf_size", "min_split_size"):
+            settings[limit] -= int(settings[limit] * held_share)
+        self.builder = study.builder.varied(**settings).regressing(self.response, self.mass)
         self.target = Target("squared_error", 1)
 
     def _draw_seed(self) -> int:
