@@ -337,3 +337,12 @@ def test_the_command_line_fits_one_and_predicts_as_it_does(tmp_path, monkeypatch
     model = sw.load("m.sapwood")
     assert type(model) is sw.TunedForestClassifier
     assert_allclose(pd.read_parquet("out.parquet").iloc[:, -2:], model.predict_proba(X))
+
+
+def test_show_says_what_the_values_of_a_tree_are(fitted, tmp_path, capsys):
+    model = fitted[0]
+    model.save(tmp_path / "model")
+    main(["show", str(tmp_path / "model"), "--tree", "2"])
+    printed = capsys.readouterr()
+    assert printed.out.strip() == sw.export_text(model.estimators_[1]).strip()
+    assert ("log odds" if is_classifier(model) else "add up to the prediction") in printed.err

@@ -26,6 +26,8 @@ def run(options: Namespace) -> None:
             f"This is tree 1 of the forest's {len(trees):,}; choose with --tree. For one tree that "
             "stands for the whole table, fit with --model cart."
         )
+    if hasattr(model, "tuning_"):
+        say(_explain_values(model))
     exports: dict[str, Any] = {".svg": export_svg, ".dot": export_graphviz, ".gv": export_graphviz}
     export = export_rules if options.rules else exports.get(suffix_of(options.output), export_text)
     depth = options.max_depth
@@ -33,3 +35,11 @@ def run(options: Namespace) -> None:
         {} if depth is None else {"max_depth": None if depth == "all" else depth}
     )
     write_text(export(trees[number - 1], **limit), options.output)
+
+
+def _explain_values(model: Any) -> str:
+    """A tuned forest's trees would otherwise seem to predict numbers near 0."""
+    total = "the prediction"
+    if hasattr(model, "classes_"):
+        total = "a score in log odds for each class, in sorted order"
+    return f"A tuned forest's values are not predictions. Over all trees they add up to {total}."
