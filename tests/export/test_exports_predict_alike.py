@@ -78,6 +78,17 @@ def test_every_kind_of_model_and_column(fitted, engine):
 
 
 @engines
+@pytest.mark.parametrize("n_classes", [None, 2, 3])
+def test_a_tuned_forests_boosted_trees(n_classes, engine):
+    X, y = make_table(0, 250)
+    cls = sw.TunedForestClassifier if n_classes else sw.TunedForestRegressor
+    y = pd.qcut(y, n_classes, labels=False) if n_classes else y + 1e9
+    model = cls(n_estimators=40, random_state=0).fit(X, y)
+    assert pd.DataFrame(model.tuning_).groupby("method")["n_trees"].sum()["boosting"] > 0
+    check_export(model, pd.concat([X, make_table(100, 150)[0]]), engine)
+
+
+@engines
 @pytest.mark.parametrize("name", ["tree", "forest", "regression forest"])
 def test_several_outputs(name, engine):
     check_export(*fit(name, 0, n_outputs=2), engine)
