@@ -164,3 +164,10 @@ def test_a_thousand_fits_leak_nothing():
     assert 5 * np.median(resident) < 1 << 20
     assert objects.sum() < 500
     assert set(threading.enumerate()) <= threads
+
+
+def test_no_room_is_asked_for_threads_that_have_no_work():
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    forest = sw.RandomForestRegressor(3, random_state=0).fit(X, X[:, 0])
+    expected = forest.shap_values(X[:4])
+    assert (forest.set_params(n_jobs=2**40).shap_values(X[:4]) == expected).all()

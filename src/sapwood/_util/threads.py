@@ -75,8 +75,9 @@ def map_threads(
     if n_threads <= 1:
         stop = Stop()
         return [function(item, stop) for item in items]
-    with thread_pool(n_threads) as (pool, stop):
-        return list(map(wait_for, [pool.submit(function, item, stop) for item in items]))
+    tasks = list(items)
+    with thread_pool(min(n_threads, len(tasks)) or 1) as (pool, stop):
+        return list(map(wait_for, [pool.submit(function, task, stop) for task in tasks]))
 
 
 def even_slices(length: int, n_parts: int) -> list[slice]:
