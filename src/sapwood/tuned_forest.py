@@ -161,7 +161,7 @@ class TunedForestClassifier(Classifier, BaseTunedForest):
     a score for each class, whose softmax is `predict_proba`.
     """
 
-    _fixed = (*BaseTunedForest._fixed, "confidence", "subtree_raising")
+    _fixed = (*BaseTunedForest._fixed, "ccp_metric", "confidence", "subtree_raising")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
