@@ -19,6 +19,8 @@ from .libraries import LIBRARIES, Unsupported
 
 # A timed step is repeated up to this often, until a library has spent this long on it.
 ROUNDS, SECONDS = 9, 1.0
+#: Long steps that are repeated all the same, as the kernel's time to hand out gigabytes varies.
+FEWEST_ROUNDS = {"read_time": 5}
 #: The steps that need no fitted model.
 SELF_CONTAINED = {"pruning_path", "importances", "cross_validate", "command", "gil"}
 SELF_CONTAINED |= {"read_time", "stump_memory", "predict_memory"}
@@ -96,9 +98,9 @@ def ask_all(workers, step):
 def take_turns(workers, step, rounds):
     """The median of each worker's times."""
     times, spent = {}, dict.fromkeys(workers, 0.0)
-    for _ in range(rounds):
+    for turn in range(rounds):
         for name, worker in workers.items():
-            if spent[name] < SECONDS:
+            if spent[name] < SECONDS or turn < FEWEST_ROUNDS.get(step, 0):
                 start = time.perf_counter()
                 if (value := worker.ask(step)) is not None:
                     times.setdefault(name, []).append(value)
