@@ -81,5 +81,6 @@ def finish_forest(
             model, rows, bagging, bags, count_threads(n_jobs), stand_ins=grown.stand_ins
         )
     if bags.digest is not None:
-        fitted["_bags"] = replace(bags, digest=digest_rows(model, rows, bags.sampling.has_weight))
+        digest = digest_rows(model, rows, bags.sampling.has_weight, n_jobs)
+        fitted["_bags"] = replace(bags, digest=digest)
     return model, fitted

@@ -17,7 +17,9 @@ from .prediction import Predictor
 TREES_FOR_CATEGORIES = 4
 
 
-def digest_rows(model: Model, rows: Rows, has_weight: NDArray[np.bool_]) -> int:
+def digest_rows(
+    model: Model, rows: Rows, has_weight: NDArray[np.bool_], n_jobs: int | None = 1
+) -> int:
     """64 bits that change with the rows' order, their targets, or the cells that the trees test.
 
     A file withholds what the trees do not need, and so numbers categories anew. They therefore
@@ -27,7 +29,7 @@ def digest_rows(model: Model, rows: Rows, has_weight: NDArray[np.bool_]) -> int:
     is_category, outcomes = model.schema.n_categories > 0, rows.y.astype(np.float64)
     if (tested & is_category).any():
         first = Predictor(replace(model, trees=model.trees[:TREES_FOR_CATEGORIES]))
-        outcomes = np.column_stack([outcomes, first.leaves(rows.matrix, 1)])
+        outcomes = np.column_stack([outcomes, first.leaves(rows.matrix, n_jobs)])
     marked, every = has_weight.view(np.uint8), np.ones(outcomes.shape[1], np.uint8)
     cells = digest_cells(MatrixView(rows.matrix), marked, (tested & ~is_category).view(np.uint8))
     return (cells + 3 * digest_cells(MatrixView(outcomes), marked, every)) % 2**64

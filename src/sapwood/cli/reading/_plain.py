@@ -102,7 +102,7 @@ class PlainReader:
 
 def _has_leading_zero(text: pl.Series) -> bool:
     """Such text sorts from "00" to before "1", and comparing is quicker than matching."""
-    return ((text >= "00") & (text < "1")).any()
+    return (text.filter(text < "1") >= "00").any()
 
 
 def _cast_dates(text: pl.Series) -> pl.Series | None:
