@@ -70,6 +70,8 @@ cdef class Grower:
     cdef Task current
     cdef Task* tasks  # a stack; no memoryview can hold its pointers
     cdef Py_ssize_t n_tasks, max_tasks
+    # Python packs small objects side by side, and another thread's must not share a cache line.
+    cdef char padding[128]
 
     def __cinit__(self, Problem problem, table_scan, Stop stop):
         self.problem, self.splitter = problem, Splitter(problem, table_scan, stop)

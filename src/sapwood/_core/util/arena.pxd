@@ -9,6 +9,7 @@ cdef class Arena:
     cdef Block* current
     cdef char* free
     cdef Py_ssize_t room
+    cdef char padding[128]  # as in a Grower
     cdef void* take(self, Py_ssize_t size) except NULL nogil
     cdef int open_block(self, Py_ssize_t size) except -1 nogil
     cdef void rewind(self) noexcept nogil
