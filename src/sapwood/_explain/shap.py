@@ -11,7 +11,7 @@ from scipy.special import roots_legendre
 
 from sapwood._core.explain.shap import Explainer, measure
 from sapwood._core.model.view import TreeView
-from sapwood._model.model import FEATURE_MASK, Model
+from sapwood._model.model import Model
 from sapwood._util.threads import even_slices, map_threads
 
 if TYPE_CHECKING:
@@ -64,15 +64,9 @@ def expected_value(model: Model) -> Floats:
 
 
 def _refuse_blended_missing(model: Model, x: Floats) -> None:
-    is_missing = np.isnan(x)
-    if not is_missing.any():
-        return
-    tested = np.zeros(x.shape[1], bool)
-    for tree in model.trees:
-        inner = tree.nodes["child"] != np.arange(len(tree.nodes))
-        tested[tree.nodes["test"][inner] & FEATURE_MASK] = True
-    if (is_missing & tested).any():
-        row, column = np.argwhere(is_missing & tested)[0]
+    is_missing = np.isnan(x) & model.tested
+    if is_missing.any():
+        row, column = np.argwhere(is_missing)[0]
         raise ValueError(
             f"Row {row} has a missing value or an unseen category in column "
             f"{model.schema.columns[column].name!r}. missing='blend' does not predict such a row "

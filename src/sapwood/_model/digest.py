@@ -25,7 +25,7 @@ def digest_rows(
     A file withholds what the trees do not need, and so numbers categories anew. They therefore
     count only by the leaves that they lead to in the first trees.
     """
-    tested = np.array([model.is_tested(j) for j in range(len(model.schema.columns))])
+    tested = model.tested
     is_category, outcomes = model.schema.n_categories > 0, rows.y.astype(np.float64)
     if (tested & is_category).any():
         first = Predictor(replace(model, trees=model.trees[:TREES_FOR_CATEGORIES]))

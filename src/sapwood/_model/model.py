@@ -83,7 +83,8 @@ class Model:
     calibration: Calibration | None = None
 
     @cached_property
-    def _tested(self) -> NDArray[np.bool_]:
+    def tested(self) -> NDArray[np.bool_]:
+        """For each feature, whether any node tests it."""
         tested = np.zeros(len(self.schema.columns), bool)
         for tree in self.trees:
             inner = tree.nodes["child"] != np.arange(len(tree.nodes), dtype=np.uint32)
@@ -94,7 +95,7 @@ class Model:
 
     def is_tested(self, feature: int) -> bool:
         """Whether any node tests this feature."""
-        return bool(self._tested[feature])
+        return bool(self.tested[feature])
 
     def encode(self, X: Any) -> Matrix:
         """X as the trees read it. Unseen categories draw a warning only where they matter."""
