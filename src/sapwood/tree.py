@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -39,6 +38,7 @@ from ._model.nodes import Nodes, compact, expand
 from ._util.arrays import Ints
 from ._util.progress import progress
 from ._util.threads import count_threads
+from ._util.warn import warn
 from .export import export_graphviz, export_svg, export_text, plot_tree
 
 __all__ = [
@@ -98,10 +98,9 @@ class BaseTree(TreeParameters, Estimator):
             self._grow(training, seed, advance)
         is_pruned = self.pruning is not None or isinstance(self.ccp_alpha, str)
         if is_pruned and self.get_n_leaves() == 1 and self.tree_.impurity[0] > 0:
-            warnings.warn(
+            warn(
                 "The pruned tree is one leaf, and predicts the same for every row: no split was "
-                "found to be worth keeping.",
-                stacklevel=2,
+                "found to be worth keeping."
             )
         return self
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -26,6 +25,7 @@ from ._model.node_values import Values
 from ._model.nodes import compact, expand
 from ._util.arrays import Floats
 from ._util.threads import count_threads
+from ._util.warn import warn
 from .tree import DecisionTreeRegressor
 
 __all__ = ["TunedForestClassifier", "TunedForestRegressor"]
@@ -122,10 +122,9 @@ def _check_one_output(estimator: Estimator, n_outputs: int, y: Any) -> None:
             "one for each, as scikit-learn's MultiOutputClassifier and MultiOutputRegressor do."
         )
     if np.asarray(y).ndim > 1:
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected. It is read as one.",
             DataConversionWarning,
-            stacklevel=3,
         )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +22,7 @@ from sapwood._data.targets import Target
 from sapwood._data.times import read_time, refuse_both, time_blocks
 from sapwood._model.model import Model
 from sapwood._util.arrays import Floats
+from sapwood._util.warn import warn
 
 from .leak import find_target_in
 from .pruning import BY_VALIDATION
@@ -90,7 +90,7 @@ def read_training(
     if time is not None:
         groups = time_blocks(time)
     if leak := find_target_in(X, y):
-        warnings.warn(leak, stacklevel=3)
+        warn(leak)
     training = Training(schema, target, Rows(matrix, encoded, weight, groups, time), None)
     return _add_validation(estimator, training, *validation, seed)
 
