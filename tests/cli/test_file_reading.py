@@ -145,6 +145,7 @@ def test_parquet_keeps_its_own_types(read, tmp_path):
     assert changed["amount"].to_list() == [1234.5, None, None, 0.75]
 
 
+YMD = ["--date-order", "ymd"]
 UTC_NOON = dt.datetime(2024, 1, 1, 12, tzinfo=dt.UTC)
 
 
@@ -168,6 +169,10 @@ UTC_NOON = dt.datetime(2024, 1, 1, 12, tzinfo=dt.UTC)
         (["12 kg", "1,5 kg"], [], [12, 1.5]),
         (["7%", "12.5%"], [], [0.07, 0.125]),
         (["1/2/2024"] * 2, ["--date-order", "dmy"], [dt.datetime(2024, 2, 1)] * 2),
+        (["31/01/24", "15/02/24"], [], [dt.datetime(2024, 1, 31), dt.datetime(2024, 2, 15)]),
+        (["24/01/15", "99/2/3"], YMD, [dt.datetime(2024, 1, 15), dt.datetime(1999, 2, 3)]),
+        (["24-01-15", "24-02-03"], YMD, [dt.datetime(2024, 1, 15), dt.datetime(2024, 2, 3)]),
+        (["24.01.15 10:30"] * 2, YMD, [dt.datetime(2024, 1, 15, 10, 30)] * 2),
         (["2024年1月5日", "9999-12-31"], [], [dt.datetime(2024, 1, 5), dt.datetime(9999, 12, 31)]),
         (["2024-01-01T12:00Z", "2024-01-01 06:30:00-05:30"], [], [UTC_NOON] * 2),
         (["12:05 AM", "1:00:01.5 pm"], [], [dt.time(0, 5), dt.time(13, 0, 1, 500_000)]),
@@ -189,6 +194,9 @@ def test_cells(read, cells, options, expected):
         (column(5, "1.234"), r"row 3: '1.234' can be read in two ways.* --decimal"),
         (column(5, '"1,234"', separator=","), r"row 3: '1,234' can be read in two ways"),
         (column("1/1/2024", "1/2/2024"), r"row 3: '1/2/2024' .* --date-order"),
+        (column("24/01/15", "24/01/16"), "row 2: '24/01/15' may begin with its year.* ymd"),
+        (column("23.12.01", "24.01.01"), "may begin with its year"),
+        (column("85/03/12", "62/11/12"), "may begin with its year"),
         (column("2024-01-01", "2024-02-30", "2024-03-01"), "row 3: '2024-02-30'"),
         (column(1, 20, "03"), "row 4: '03' may be a code"),
         (column(1, "inf"), "row 3: 'inf' is infinite"),

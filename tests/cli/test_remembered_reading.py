@@ -26,6 +26,7 @@ def new(*cells):
 THOUSANDS = table(["300", "1.500"], ["200.000", "1.234.567"])
 PERCENT = table(["5%", "10%"], ["30%", "40%"])
 DAY_FIRST = table(["13/01/2024", "01/02/2024"], ["01/11/2024", "25/12/2024"])
+YEAR_FIRST = table(["23/01/30", "23/12/28"], ["24/01/15", "24/02/03"])
 BIRTHS = table(["1/31/40", "1/31/55", "1/31/65"], ["1/31/75", "1/31/88", "1/31/99"])
 
 
@@ -40,6 +41,8 @@ BIRTHS = table(["1/31/40", "1/31/55", "1/31/65"], ["1/31/75", "1/31/88", "1/31/9
         (BIRTHS, "", ["2/1/45", "2/1/69", "2/1/05"], ["low", "low", "high"]),
         (BIRTHS, "--first-year 1970", ["2/1/10", "2/1/69"], ["high", "low"]),
         (table(["1940-01-31"], ["1980-01-31"]), "", ["1/31/45", "1/31/90"], ["low", "high"]),
+        (YEAR_FIRST, "--date-order ymd", ["22/05/31", "25/01/02"], ["low", "high"]),
+        (table(["30.01.23"], ["15.01.24"]), "", ["01.03.22", "01.03.25"], ["low", "high"]),
         (PERCENT, "", ["6%", "35 %"], ["low", "high"]),
         (
             table([1, 2], [8, 9, -200]),
@@ -69,6 +72,12 @@ def test_a_row_reads_as_in_training_alone_or_beside_others(
         (THOUSANDS, "0.5", r"contradicts --decimal comma.* (--decimal point)", "low"),
         (table([0.5], [9]), "8,5", r"contradicts --decimal point.* (--decimal comma)", "high"),
         (DAY_FIRST, "12/25/2024", r"contradicts --date-order dmy.* (--date-order mdy)", "high"),
+        (
+            table(["2023-01-30"], ["2024-01-15"]),
+            "24/03/01",
+            r"its year.* (--date-order ymd)",
+            "high",
+        ),
         (table([1], [900]), "1.500", r"two ways.* (--decimal comma)", "high"),
         (table([1], [9, 8]), "n.k.", r"is not a number.* (--missing x=n.k.)", "high"),
     ],

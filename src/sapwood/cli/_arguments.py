@@ -197,7 +197,9 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook")
     group.add_argument("--decimal", choices=("point", "comma"), help="how to read 1.234 and 1,234")
-    group.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")
+    group.add_argument(
+        "--date-order", choices=("dmy", "mdy", "ymd"), help="how to read 01/02/2024 or 24/01/15"
+    )
     group.add_argument(
         "--first-year", type=_year, metavar="YEAR", help="with 1930, 1/31/29 is in 2029"
     )

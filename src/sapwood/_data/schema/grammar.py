@@ -29,5 +29,7 @@ DATES = {
     rf"{_DAY}[- ]{_NAME}[- ][0-9]{{2}}": "%d %B %y",
     rf"{_NAME} {_DAY},? {_YEAR}": "%B %d %Y",
 }
+#: A short year first, as in 24/01/15. That is mostly a date in another order too.
+YEAR_FIRST = rf"[0-9]{{2}}[-/.]{_DAY}[-/.]{_DAY}"
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
 LIKE_A_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\w+[-/. ]\w+[-/., ]+(19|20)\d\d)([T ].*)?"

@@ -16,7 +16,7 @@ class Spelling(NamedTuple):
 
     #: "point" or "comma".
     decimal: str | None = None
-    #: "dmy" or "mdy".
+    #: "dmy", "mdy" or "ymd".
     date_order: str | None = None
     #: The first of the hundred years that a year of two digits can mean.
     first_year: int | None = None
@@ -83,7 +83,7 @@ def _spelling_of(group: dict[str, Any]) -> Spelling:
 def _is_sound(spelling: Spelling) -> bool:
     return (
         spelling.decimal in (None, "point", "comma")
-        and spelling.date_order in (None, "dmy", "mdy")
+        and spelling.date_order in (None, "dmy", "mdy", "ymd")
         and (spelling.first_year is None or _are_below([spelling.first_year], 9901))
         and (spelling.unit is None or type(spelling.unit) is str)
         and type(spelling.unit_is_optional) is bool

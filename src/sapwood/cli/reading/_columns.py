@@ -140,10 +140,10 @@ def readings(
     if kind not in CONVENTIONS:
         return {None: parse(distinct, kind, spelling)}
     field, choices = CONVENTIONS[kind]
+    given = getattr(spelling, field)
     found: dict[str | None, pl.Series] = {
         choice: parse(distinct, kind, with_convention(spelling, kind, choice), zoned)
-        for choice in choices
-        if getattr(spelling, field) in (None, choice)
+        for choice in ([given] if given else choices)
     }
     if "comma" in found and sheet.traits.holds_numbers:
         pointed = parse(distinct, kind, spelling._replace(decimal="point"))
@@ -204,6 +204,15 @@ def refuse_doubt(sheet: Sheet, text: pl.Series, cell: str, kind: str) -> RowErro
     return RowError(row, f"{place} can be read in two ways. Pass {options}.")
 
 
+def refuse_year_first(sheet: Sheet, text: pl.Series, cell: str) -> RowError:
+    row, place = sheet.point_at(text, text == cell)
+    return RowError(
+        row,
+        f"{place} may begin with its year. If it does, pass --date-order ymd. If the year is "
+        "last, pass --date-order dmy or --date-order mdy.",
+    )
+
+
 def spread(text: pl.Series, distinct: pl.Series, values: pl.Series) -> pl.Series:
     """The value of each cell, from those of the distinct ones."""
     if len(distinct) == len(text):
@@ -229,7 +238,8 @@ def say_unit(name: str, unit: str) -> None:
 
 def say_century(name: str, spelling: Spelling) -> None:
     first = spelling.first_year or 0
+    advice = "" if spelling.date_order == "ymd" else " If they come first, pass --date-order ymd."
     say(
         f"Column {name!r}: years of two digits are read as {first} to {first + 99}. "
-        "Change that with --first-year."
+        f"Change that with --first-year.{advice}"
     )

@@ -13,7 +13,7 @@ from sapwood.cli._console import counted, listed, option, say
 
 from . import _columns as columns
 from ._sheet import Sheet, as_text, stripped
-from ._spellings import choose_first_year, short_years, unit_of
+from ._spellings import choose_first_year, seems_year_first, short_years, unit_of
 
 #: Of a longer column, about so many cells say which kinds are worth a look.
 SAMPLE_CELLS = 10_000
@@ -189,7 +189,9 @@ class _Attempt:
     def __init__(
         self, sheet: Sheet, text: pl.Series, distinct: pl.Series, kind: str, spelling: Spelling
     ) -> None:
-        years = short_years(distinct) if kind == "date" else []
+        years = short_years(distinct, spelling.date_order) if kind == "date" else []
+        if years and spelling.date_order is None and seems_year_first(distinct):
+            raise columns.refuse_year_first(sheet, text, distinct[0])
         if years and spelling.first_year is None:
             spelling = spelling._replace(first_year=choose_first_year(years))
         if kind == "number" and spelling.unit is None:

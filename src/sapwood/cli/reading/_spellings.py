@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from sapwood._data.schema.cells import DAY, SECOND
-from sapwood._data.schema.grammar import DATES, MARKS, NUMBER
+from sapwood._data.schema.grammar import DATES, MARKS, NUMBER, YEAR_FIRST
 from sapwood._model.format.reading import FIRST_YEAR, Spelling
 
 #: A missing value in any column.
@@ -31,7 +31,6 @@ _CLOCK = (
 )
 _ZONE = r"(?<zone>z|utc|gmt|(?<sign>[-+])(?<zone_hours>[0-9]{2}):?(?<zone_minutes>[0-9]{2})?)"
 _MOMENT = rf"(?<date>.+?)(?:(?:t|,? +){_CLOCK} ?{_ZONE}?)?"
-_SHORT_DATE = "|".join(pattern for pattern, layout in DATES.items() if "%y" in layout)
 
 
 def parse(text: pl.Series, kind: str, spelling: Spelling, zoned: bool | None = None) -> pl.Series:
@@ -154,27 +153,63 @@ def parse_dates(text: pl.Series, spelling: Spelling, zoned: bool | None) -> pl.S
     return fields.select(pl.when(valid).then(ticks).cast(dtype))[:, 0]
 
 
+def _layouts(date_order: str | None) -> dict[str, str]:
+    """The fields of each pattern of date. Where two patterns match, the later one holds."""
+    if date_order == "ymd":
+        plain = {pattern: layout for pattern, layout in DATES.items() if "{}" not in layout}
+        return plain | {YEAR_FIRST: "%y %m %d"}
+    day_and_month = "%m %d" if date_order == "mdy" else "%d %m"
+    return {pattern: layout.format(day_and_month) for pattern, layout in DATES.items()}
+
+
 def _parse_days(text: pl.Series, spelling: Spelling) -> pl.Series:
-    day_and_month = "%m %d" if spelling.date_order == "mdy" else "%d %m"
     first_year = spelling.first_year or FIRST_YEAR
     words = text.str.replace_all("[^0-9a-z]+", " ").str.strip_chars().str.replace("sept ", "sep ")
     days = pl.repeat(None, len(text), dtype=pl.Date, eager=True)
-    for pattern, layout in DATES.items():
+    for pattern, layout in _layouts(spelling.date_order).items():
         if not (fits := text.str.contains(f"^{pattern}$")).any():
             continue
         full = words
-        if "%y" in layout:
-            year = (words.str.tail(2).cast(pl.Int64, strict=False) - first_year) % 100 + first_year
-            full = words.str.head(-2) + year.cast(pl.String)
-        layout = layout.format(day_and_month).replace("%y", "%Y")
-        days = full.str.to_date(layout, strict=False).zip_with(fits, days)
+        if layout.startswith("%y"):
+            full = _full_years(words.str.head(2), first_year) + words.str.slice(2)
+        elif layout.endswith("%y"):
+            full = words.str.head(-2) + _full_years(words.str.tail(2), first_year)
+        days = full.str.to_date(layout.replace("%y", "%Y"), strict=False).zip_with(fits, days)
     return days
 
 
-def short_years(text: pl.Series) -> list[int]:
+def _full_years(digits: pl.Series, first_year: int) -> pl.Series:
+    return ((digits.cast(pl.Int64, strict=False) - first_year) % 100 + first_year).cast(pl.String)
+
+
+def _dates_like(text: pl.Series, pattern: str) -> pl.Series:
+    """The date of each cell that begins with one of this pattern, without its time."""
+    return _plain(text).str.extract(rf"(?i)^({pattern})(?:$|[t, ])")
+
+
+def short_years(text: pl.Series, date_order: str | None) -> list[int]:
     """The distinct years that are written with two digits."""
-    dates = _plain(text).str.extract(rf"(?i)^({_SHORT_DATE})(?:$|[t, ])")
-    return dates.str.tail(2).drop_nulls().unique().cast(pl.Int64).to_list()
+    short = [pattern for pattern, layout in _layouts(date_order).items() if layout.endswith("%y")]
+    years = _dates_like(text, "|".join(short)).str.tail(2)
+    if date_order == "ymd":
+        years = _dates_like(text, YEAR_FIRST).str.head(2).fill_null(years)
+    return years.drop_nulls().unique().cast(pl.Int64).to_list()
+
+
+def seems_year_first(text: pl.Series) -> bool:
+    """Whether dates such as 24/01/15 make more sense with the year first than with the year last.
+
+    Nearly all such dates can be read either way. But no day is above 31, a table has fewer years
+    than days of the month, and a table of months is dated on the first of each.
+    """
+    dates = _dates_like(text, YEAR_FIRST).unique()
+    if dates.is_empty() or dates.has_nulls():
+        return False
+    if _parse_days(dates, Spelling(date_order="ymd")).has_nulls():
+        return False
+    first = dates.str.head(2).cast(pl.Int64)
+    last = dates.str.extract("([0-9]+)$").cast(pl.Int64)
+    return (first > 31).any() or first.n_unique() < last.n_unique() or (last == 1).all()
 
 
 def choose_first_year(years: Collection[int]) -> int:

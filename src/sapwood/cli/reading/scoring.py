@@ -25,7 +25,7 @@ from ._matching import expect, match_columns
 from ._plain import PlainReader
 from ._records import first_index
 from ._sheet import RowError, Sheet, as_text
-from ._spellings import CONVENTIONS, short_years, shown_convention, unit_of
+from ._spellings import CONVENTIONS, seems_year_first, short_years, shown_convention, unit_of
 
 _TYPES = {str: pl.String, int: pl.Int128, float: pl.Float64, bool: pl.Boolean}
 
@@ -193,6 +193,10 @@ class _Quantities:
         distinct = columns.quantities(text, self.spelling)
         if kind == "number" and self.spelling.unit is None and distinct.len():
             self.spelling = self.spelling._replace(unit=unit_of(distinct.head(1)))
+        # Training that had years of two digits has settled where they stand.
+        is_open = self.spelling.date_order is None and self.stored.first_year is None
+        if kind == "date" and is_open and seems_year_first(distinct):
+            faults.append(columns.refuse_year_first(sheet, text, distinct[0]))
         if kind in CONVENTIONS and getattr(self.spelling, CONVENTIONS[kind][0]) is None:
             choice = shown_convention(distinct, kind)
             self.spelling = columns.with_convention(self.spelling, kind, choice)
@@ -213,7 +217,7 @@ class _Quantities:
         if self._plain.spelling != self.spelling:
             self._plain = PlainReader(kind, self.spelling)
         if kind == "date" and not self.has_short_years:
-            self.has_short_years = bool(short_years(distinct))
+            self.has_short_years = bool(short_years(distinct, self.spelling.date_order))
         values = columns.spread(text, distinct, values)
         return columns.without_missing(
             values, self.spelling
