@@ -97,6 +97,10 @@ def test_what_a_model_cannot_give_is_refused(run, X):
         ("predict two rows.csv --interval 0.9", "Use --proba"),
         ("predict plain rows.csv --interval 0.9", "--set quantiles=true"),
         ("predict two rows.csv --reasons 0", "from 1"),
+        ("export two --rename Age=years", "no column 'Age' to rename. Did you mean 'age'"),
+        ("export two --rename age=PLAN", "'PLAN' and 'plan' apart. Rename one with --rename."),
+        ("export two --rename-class no=yes", "--rename-class must hold another name for each"),
+        ("export amount --rename-class 1=a", "needs a classifier"),
         ("export two -o model.pmml", ".sql, .onnx"),
         ("export two -o model.onnx --dialect duckdb", "--dialect is for SQL"),
     ]:
@@ -125,6 +129,19 @@ def test_export_writes_onnx(run, X):
     assert "inputs 'age', 'plan'" in run("export amount -o m.onnx").err
     (found,) = open_onnx(onnx.load("m.onnx")).run(None, {c: X[[c]].to_numpy() for c in X})
     assert_array_equal(found, sw.load("amount").predict(X))
+
+
+def test_export_renames_columns_and_classes(run, X):
+    onnx = pytest.importorskip("onnx")
+    expected = np.where(sw.load("two").predict(X) == "yes", "leaves", "no")
+    X, options = X.rename(columns={"age": "years"}), "--rename age=years --rename-class yes=leaves"
+    X.to_sql("data", database := sqlite3.connect(":memory:"))
+    found = pd.read_sql(run(f"export two {options}").out, database)
+    assert list(found) == ["prediction", "proba_no", "proba_leaves"]
+    assert_array_equal(found.prediction, expected)
+    run(f"export two {options} -o m.onnx")
+    labels, _ = open_onnx(onnx.load("m.onnx")).run(None, {c: X[[c]].to_numpy() for c in X})
+    assert_array_equal(labels, expected)
 
 
 def test_export_says_what_it_does_not_know_of_the_file(run, train):

@@ -106,6 +106,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     export.add_argument("--table", metavar="[SCHEMA.]NAME", help="what SQL reads (default: data)")
     _add_repeated(export, "--keep", "COLUMN", "copy this column to the result of SQL")
+    _add_repeated(export, "--rename", "OLD=NEW", "give a column another name", _renaming)
+    _add_repeated(export, "--rename-class", "OLD=NEW", "give a class another name", _renaming)
     export.add_argument(
         "--time-unit", choices=("s", "ms", "us", "ns"), help="of times in ONNX (default: us)"
     )
@@ -238,6 +240,13 @@ def _unit(text: str) -> tuple[str, str]:
     if not sign:
         raise argparse.ArgumentTypeError(f"write COLUMN=UNIT, such as weight=kg, not {text!r}")
     return name, unit.strip()
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    old, sign, new = text.rpartition("=")
+    if not (sign and new):
+        raise argparse.ArgumentTypeError(f"write OLD=NEW, such as 'Age (y)=age', not {text!r}")
+    return old, new
 
 
 def _year(text: str) -> int:

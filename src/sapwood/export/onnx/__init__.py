@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 
 
 def export_onnx(
-    model: Any, *, feature_names: Iterable[object] | None = None, time_unit: str = "us"
+    model: Any,
+    *,
+    feature_names: Iterable[object] | None = None,
+    class_names: Iterable[object] | None = None,
+    time_unit: str = "us",
 ) -> ModelProto:
     """Convert a fitted tree or forest to an ONNX model, which predicts as it does, in float64.
 
@@ -29,6 +33,8 @@ def export_onnx(
     model : fitted tree or forest
     feature_names : sequence of str, optional
         Names for the inputs, in the order of the model's columns.
+    class_names : sequence of str, optional
+        What `prediction` calls the classes, in the order of `classes_`.
     time_unit : "s", "ms", "us" or "ns"
         What the integers of a time count: since 1970 in UTC, since midnight, or as a duration.
     """
@@ -36,7 +42,7 @@ def export_onnx(
         raise ImportError("export_onnx needs onnx: pip install 'sapwood[onnx]'.")
     from ._model import convert
 
-    return convert(model, feature_names, time_unit)
+    return convert(model, feature_names, class_names, time_unit)
 
 
 class Skl2onnxHooks:

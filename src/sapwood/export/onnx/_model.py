@@ -12,7 +12,7 @@ from onnx import ModelProto, ValueInfoProto, helper
 from sapwood._data.targets import Target
 from sapwood._model.model import Model
 
-from .._portable import input_names, plain_labels, portable_model, tested_features
+from .._portable import input_names, plain_labels, portable_model, tested_features, with_class_names
 from ._graph import Graph, tensor_type
 from ._inputs import describe, encode, input_type
 from ._shared import sum_shared
@@ -23,10 +23,15 @@ OUTPUTS = ("prediction", "probabilities")
 MOST_NODES = 2**31 // 60
 
 
-def convert(estimator: Any, feature_names: Iterable[object] | None, time_unit: str) -> ModelProto:
+def convert(
+    estimator: Any,
+    feature_names: Iterable[object] | None,
+    class_names: Iterable[object] | None,
+    time_unit: str,
+) -> ModelProto:
     if time_unit not in ("s", "ms", "us", "ns"):
         raise ValueError(f"time_unit must be 's', 'ms', 'us' or 'ns', not {time_unit!r}.")
-    model = portable_model(estimator, "ONNX")
+    model = with_class_names(portable_model(estimator, "ONNX"), class_names)
     names, columns = input_names(model, feature_names), model.schema.columns
     prefix = "sapwood/"
     while any(name.startswith(prefix) for name in names):
@@ -38,7 +43,7 @@ def convert(estimator: Any, feature_names: Iterable[object] | None, time_unit: s
         for name in named.values():
             if name in ("", *OUTPUTS):
                 raise ValueError(
-                    f"An ONNX input cannot be named {name!r}. Give other names in feature_names."
+                    f"An ONNX input cannot be named {name!r}. Rename it with feature_names."
                 )
         inputs = [
             _tensor(name, input_type(columns[j]), [1], describe(columns[j], time_unit))

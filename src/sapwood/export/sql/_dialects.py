@@ -41,8 +41,8 @@ class Dialect:
         if not name or len(self._checked(name).encode()) > self.max_name_bytes:
             raise ValueError(
                 f"{self.title} cannot have a column or table named {name!r}, which is "
-                f"{f'longer than {self.max_name_bytes} bytes' if name else 'empty'}. Give others "
-                "in feature_names or class_names."
+                f"{f'longer than {self.max_name_bytes} bytes' if name else 'empty'}. Rename it "
+                "with feature_names or class_names."
             )
         return '"' + name.replace('"', '""') + '"'
 

@@ -55,8 +55,8 @@ def export_sql(
     names, features = input_names(fitted, feature_names), tested_features(fitted)
     kept = [keep] if isinstance(keep, str) else list(keep)
     results = [*output_columns(fitted.target), *class_columns(fitted.target, "proba")]
-    _refuse_twins([names[j] for j in features], sql, "Give others in feature_names")
-    _refuse_twins(kept + results, sql, "Change keep, or give other class_names")
+    _refuse_twins([names[j] for j in features], sql, "Rename one with feature_names")
+    _refuse_twins(kept + results, sql, "Keep other columns, or rename a class with class_names")
     outputs = list(map(sql.name, kept + results))
     check_size(fitted, sql, max(len(outputs), len(kept) + len(features)))
 
