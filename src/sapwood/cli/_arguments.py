@@ -41,9 +41,11 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        return commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
 
-    compare = command("compare", "find how small a tree is enough, and what a forest adds")
+    compare = command("compare", "score small trees and forests on the same held-out rows")
     compare.add_argument("file", nargs="?", metavar="FILE", help=f"{_FILE} (default: an example)")
     _add_comparing(compare)
     _add_fitting(compare)
@@ -54,7 +56,9 @@ def build_parser() -> argparse.ArgumentParser:
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     fit.add_argument("--model", choices=MODELS, help="(default: forest)")
     fit.add_argument(
-        "--textbook", action="store_true", help="a tree as it is taught (default: --model c45)"
+        "--textbook",
+        action="store_true",
+        help="grow the unpruned tree of the textbooks (default: --model c45)",
     )
     fit.add_argument("--no-prune", action="store_true", help="keep a single tree at full size")
     fit.add_argument("--scheduler", metavar="ADDRESS", help="grow a forest on this Dask cluster")
@@ -70,20 +74,22 @@ def build_parser() -> argparse.ArgumentParser:
         "--threshold",
         type=_threshold,
         metavar="[CLASS=]SHARE",
-        help="predict this class, or the second of two, from this probability on",
+        help="predict this class (or the second of two) if its probability is at least SHARE",
     )
     predict.add_argument(
         "--interval",
         type=_share,
         metavar="SHARE",
-        help="add bounds that hold this share, such as 0.9",
+        help="add a prediction interval with this coverage, such as 0.9",
     )
     predict.add_argument(
-        "--reasons", type=_count, metavar="N", help="add each row's N leading columns by SHAP value"
+        "--reasons", type=_count, metavar="N", help="add the N columns with the largest SHAP values"
     )
     _add_repeated(predict, "--keep", "COLUMN", "copy this column to the output")
     predict.add_argument(
-        "--verbatim", action="store_true", help="put no apostrophe before text such as +ve or =1"
+        "--verbatim",
+        action="store_true",
+        help="do not escape text that spreadsheets take for a formula, such as =1",
     )
     _add_jobs(predict)
     predict.add_argument(
@@ -95,28 +101,36 @@ def build_parser() -> argparse.ArgumentParser:
     _add_model(show)
     show.add_argument("-o", "--output", metavar="OUT", help="a .svg, .dot or .txt file")
     show.add_argument("--rules", action="store_true", help="one if-then rule per leaf")
-    show.add_argument("--max-depth", type=_depth, metavar="N", help="levels to show, or 'all'")
+    show.add_argument("--max-depth", type=_depth, metavar="N", help="the depth to show, or 'all'")
     show.add_argument("--tree", type=int, metavar="N", help="which tree of a forest, from 1")
 
-    export = command("export", "write a saved model for a database, or for any language")
+    export = command("export", "write a saved model as SQL or ONNX")
     _add_model(export)
     export.add_argument("-o", "--output", metavar="OUT", help="a .sql or .onnx file")
     export.add_argument(
-        "--dialect", choices=("sqlite", "duckdb", "postgresql"), help="of SQL (default: sqlite)"
+        "--dialect",
+        choices=("sqlite", "duckdb", "postgresql"),
+        help="the database (default: sqlite)",
     )
-    export.add_argument("--table", metavar="[SCHEMA.]NAME", help="what SQL reads (default: data)")
+    export.add_argument(
+        "--table", metavar="[SCHEMA.]NAME", help="the table to select from (default: data)"
+    )
     _add_repeated(export, "--keep", "COLUMN", "copy this column to the result of SQL")
     _add_repeated(export, "--rename", "OLD=NEW", "give a column another name", _renaming)
     _add_repeated(export, "--rename-class", "OLD=NEW", "give a class another name", _renaming)
     export.add_argument(
-        "--time-unit", choices=("s", "ms", "us", "ns"), help="of times in ONNX (default: us)"
+        "--time-unit",
+        choices=("s", "ms", "us", "ns"),
+        help="the unit of times in ONNX (default: us)",
     )
 
     splits = command("splits", "score each column as a split, and say which wins")
     splits.add_argument("file", metavar="FILE", help=_FILE)
     splits.add_argument("--criterion", choices=("entropy", "gain_ratio", "gini", "squared_error"))
     splits.add_argument(
-        "--categorical-split", choices=("multiway", "one_vs_rest", "subset"), help="for categories"
+        "--categorical-split",
+        choices=("multiway", "one_vs_rest", "subset"),
+        help="how to split a column of categories",
     )
     splits.add_argument("--all-nodes", action="store_true", help="show the working at every node")
     _add_json(splits)
@@ -142,17 +156,30 @@ def _add_comparing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--metric", metavar="NAME", help="such as auc, accuracy or mae (default: brier or r2)"
     )
-    parser.add_argument("--cv", type=_folds, metavar="N", help="folds, or a share to hold out")
     parser.add_argument(
-        "--shuffle", action="store_true", help="shuffle the rows, even with a key or dates in order"
+        "--cv",
+        type=_folds,
+        metavar="N",
+        help="the number of folds, or a share of the rows to hold out",
+    )
+    parser.add_argument(
+        "--shuffle",
+        action="store_true",
+        help="use random folds, even if rows repeat a key or are in date order",
     )
     _add_json(parser)
 
 
 def _add_structure(parser: argparse.ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--group", metavar="COLUMN", help="a key: the model will meet new ones")
-    either.add_argument("--time", metavar="COLUMN", help="a date: the model will meet later rows")
+    either.add_argument(
+        "--group",
+        metavar="COLUMN",
+        help="keep rows together that share this key, such as a customer",
+    )
+    either.add_argument(
+        "--time", metavar="COLUMN", help="hold out the latest rows by this date or number"
+    )
 
 
 def _add_repeated(parser: Any, flag: str, metavar: str, summary: str, read: Any = str) -> None:
@@ -174,7 +201,9 @@ def _add_jobs(parser: argparse.ArgumentParser) -> None:
 
 def _add_fitting(parser: argparse.ArgumentParser) -> None:
     _add_repeated(parser, "--set", "NAME=VALUE", "set an estimator parameter", _setting)
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)"
+    )
     _add_structure(parser)
     _add_jobs(parser)
 

@@ -23,7 +23,7 @@ from ._models import configure, print_result, shared_parameters
 def run(options: Namespace) -> None:
     check_output(options.report, [options.file], (".html", ".htm"))
     if options.shuffle and (options.group or options.time):
-        raise ValueError("--shuffle asks for random folds. Leave out it, or --group and --time.")
+        raise ValueError("--shuffle asks for random folds. Do not use it with --group or --time.")
     with transcript() as notes:
         table = read_training(options)
     missing = {name: value for name, value in options.set if name == "missing"}
