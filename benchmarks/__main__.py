@@ -6,29 +6,32 @@ import os
 import platform
 import re
 import shlex
+import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
-from importlib import metadata
+from importlib import metadata, util
 from pathlib import Path
 
-from . import data, runner
+from . import data, results_file, runner
 from .chart import chart
 from .libraries import LIBRARIES
 from .report import markdown, quantity
-from .suites import SUITES, accuracy_suite, parquet_suite
+from .suites import HEADLINE, SUITES, accuracy_suite, parquet_suite
 
 PACKAGES = [
-    "sapwood",
     "numpy",
     "scikit-learn",
     "scikit-learn-intelex",
     "ydf",
+    "snapml",
     "shap",
     "quantile-forest",
 ]
 QUICK_ROWS, QUICK_TREES = 2000, 10
+RESULTS = Path(__file__).with_name("results.md")
 
 
 def parse_arguments():
@@ -40,6 +43,7 @@ def parse_arguments():
         default=["forest"],
         metavar="SUITE",
         help=f"forest (the default), or any of: {', '.join(SUITES)}; all, for all of those; "
+        f"headline, for {', '.join(HEADLINE)}; "
         "accuracy and accuracy-noise, the scores on each table of --data; "
         "parquet, the times on each Parquet table of --data",
     )
@@ -55,24 +59,48 @@ def parse_arguments():
     add("--quick", action="store_true", help=f"at most {QUICK_ROWS} rows and {QUICK_TREES} trees")
     add("--trees", type=int, help="at most this many trees")
     add("--json", type=Path, help="write the results here, after each case")
+    add(
+        "--write",
+        type=Path,
+        nargs="?",
+        const=RESULTS,
+        metavar="MARKDOWN",
+        help="replace each suite's section of this file, once it has run (default: results.md)",
+    )
     add("--render", type=Path, nargs="+", metavar="JSON", help="run nothing; print these results")
     add("--chart", type=Path, metavar="SVG", help="draw the forest suite here")
     return parser, parser.parse_args()
 
 
-def describe_run(options):
-    command = ["python", "-m", "benchmarks", *options.suites]  # Without this machine's paths.
+def command_line(suites, options):
+    command = ["python", "-m", "benchmarks", *suites]  # Without this machine's paths.
     command += ["--only", options.only] if options.only else []
     command += ["--trees", str(options.trees)] if options.trees else []
     command += ["--quick"] if options.quick else []
     command += ["--peers", *options.peers] if options.peers is not None else []
+    return shlex.join(command)
+
+
+def sapwood_version():
+    """With the commit, if the package is imported from a clone."""
+    folder = Path(util.find_spec("sapwood").origin).parent
+    command = ["git", "log", "-1", "--format=%h", "--", "."]
+    version = metadata.version("sapwood")
+    with suppress(OSError, subprocess.CalledProcessError):
+        commit = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
+        version += f" at {commit.stdout.strip()}" if commit.stdout else ""
+    return version
+
+
+def describe_run(options):
     cpuinfo = Path("/proc/cpuinfo")
     model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
     installed = {package.name.replace("_", "-"): package for package in metadata.distributions()}
     versions = [f"{name} {installed[name].version}" for name in PACKAGES if name in installed]
     processor = model[1] if model else platform.processor()
     return {
-        "command": shlex.join(command),
+        "command": command_line(options.suites, options),
+        "sapwood": sapwood_version(),
         "hardware": f"{processor}, {os.cpu_count()} cores, {platform.system()}",
         "versions": ", ".join([f"Python {platform.python_version()}", *versions]),
         "reduced": bool(options.quick or options.trees),
@@ -99,6 +127,7 @@ def describe_table(suite, table, peers):
 
 
 def run_suite(suite, options, run):
+    """Add the suite's tables to the run, and return them."""
     peers = [peer for peer in suite.peers if options.peers is None or peer in options.peers]
     most_rows = QUICK_ROWS if options.quick else None
     prepare = partial(data.prepare, most_rows=most_rows, folder=options.data)
@@ -118,12 +147,14 @@ def run_suite(suite, options, run):
         if not tables:
             tables = [describe_table(suite, table, peers) for table in suite.tables]
             run["tables"] += tables
-        trees = case.trees if case.model in ("forest", "extra") else 1
+        trees = {"tree": 1, "c45": 1, "tuned": "–"}.get(case.model, case.trees)
         for table, result in zip(tables, results, strict=True):
-            table["rows"][case.name] = result | {"trees": trees, "bound": case.bound}
+            bound = case.bound if table is tables[0] else None
+            table["rows"][case.name] = result | {"trees": trees, "bound": bound}
         if options.json:
             options.json.write_text(json.dumps(run, indent=1))
         show_progress(suite.tables[0], case, results, time.perf_counter() - start)
+    return tables
 
 
 def show_progress(table, case, results, elapsed):
@@ -144,13 +175,19 @@ def main():
             "accuracy-noise": accuracy_suite(tables, noise_categories=500),
             "parquet": parquet_suite(n for n, path in tables.items() if path.suffix == ".parquet"),
         }
-        names = [name for word in options.suites for name in (SUITES if word == "all" else [word])]
+        groups = {"all": SUITES, "headline": HEADLINE}
+        names = [name for word in options.suites for name in groups.get(word, [word])]
         if unknown := set(names) - set(suites):
-            parser.error(f"no suite {min(unknown)!r}; choose from all, {', '.join(suites)}")
+            parser.error(f"no suite {min(unknown)!r}; choose from {', '.join(groups | suites)}")
+        if options.write and (options.only or options.quick or options.trees):
+            parser.error("--write needs whole suites: leave out --only, --quick and --trees")
         runner.import_once(LIBRARIES if options.peers is None else ["sapwood", *options.peers])
         runs = [describe_run(options)]
         for name in names:
-            run_suite(suites[name], options, runs[0])
+            measured = run_suite(suites[name], options, runs[0])
+            if measured and options.write:
+                text = results_file.describe(runs[0], command_line([name], options), measured)
+                results_file.write_section(options.write, name, text, suites)
         if not runs[0]["tables"]:
             parser.error("no case was run; check --data and --only")
     print(markdown(runs), end="")

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 PEERS = ("scikit-learn", "intelex", "ydf")
+#: Snap ML fits slowly, but predicts fast.
+PREDICTING_PEERS = (*PEERS, "snapml")
 
 
 @dataclass(frozen=True)
@@ -12,7 +14,7 @@ class Case:
     data: str
     #: What sets the case apart from others on the same data.
     detail: str = ""
-    #: "forest", "extra", "tree" or "c45".
+    #: "forest", "extra", "tuned", "tree" or "c45".
     model: str = "forest"
     #: Parameters, by scikit-learn's names.
     params: dict = field(default_factory=dict)
@@ -21,13 +23,16 @@ class Case:
     #: How many rows to generate, or to keep at most. The split comes after.
     rows: int | None = None
     #: "codes": a float32 matrix, with a number for each category. "declared": the same, with those
-    #: columns named as categorical. "frame": a pandas frame with text columns.
+    #: columns named as categorical. "frame": a pandas frame with text columns. "file": that frame
+    #: as a CSV file, for the command line.
     form: str = "codes"
     #: The form that the peers are given, if it is another.
     peer_form: str | None = None
     noise_categories: int = 0
     weighted: bool = False
-    #: A bound for this case alone, in place of its table's `each`.
+    #: One of `interfaces.JOBS`, to time in place of a library's steps.
+    job: str | None = None
+    #: A bound for this case alone, in the first table of its suite.
     bound: float | None = None
 
     @property

@@ -6,7 +6,14 @@ from .report import merge
 
 PANELS = ["Forest fit", "Forest batch prediction"]
 BASE = "scikit-learn"
-COLOURS = {"sapwood": "#1b7f4b", "intelex": "#4c78a8", "ydf": "#e0a030", BASE: "#999999"}
+COLOURS = {
+    "sapwood": "#1b7f4b",
+    "intelex": "#4c78a8",
+    "snapml": "#9d6fb0",
+    "ydf": "#e0a030",
+    BASE: "#999999",
+}
+LABELS = {"intelex": "scikit-learn-intelex", "snapml": "Snap ML"}
 LEFT, TOP, PANEL, BAR, MISSING = 150, 76, 340, 11, 12
 
 
@@ -32,8 +39,8 @@ def chart(runs):
 
     shapes = [f'<rect width="{width}" height="{height}" fill="white"/>']
     for i, name in enumerate(names):
-        label = "scikit-learn-intelex" if name == "intelex" else name
-        shapes += [bar(LEFT + 150 * i, 14, BAR, name), text(LEFT + 150 * i + 16, 23, label)]
+        x = LEFT + 140 * i
+        shapes += [bar(x, 14, BAR, name), text(x + 16, 23, LABELS.get(name, name))]
     for i, case in enumerate(cases):
         shapes.append(text(LEFT - 10, TOP + (i + 0.5) * step - 2, case, 'text-anchor="end"'))
     for panel, title in enumerate(PANELS):

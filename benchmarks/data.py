@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn import datasets
 
 from . import large_files
+from .r_tables import R_TABLES, read_complete
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 
@@ -49,6 +50,13 @@ def friedman(rows, columns=20):
     return datasets.make_friedman1(rows, columns, noise=1, random_state=0)
 
 
+def product_of_normals(rows):
+    """A heavy tail, off which trees peel a few rows at a time."""
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(rows, 12))
+    return X, X[:, :4].prod(axis=1) + 0.1 * rng.normal(size=rows)
+
+
 def distorted(change, rows):
     X, y = classification(rows, 20, 10)
     return change(X, np.random.default_rng(1)), y
@@ -81,6 +89,7 @@ def documents(rows):
 GENERATED = {
     "make_classification": (100_000, classification),
     "make_friedman1": (100_000, friedman),
+    "product of four normals": (30_000, product_of_normals),
     "5 million rows": (5_000_000, partial(classification, columns=10, informative=6)),
     "20,000 columns": (250, partial(classification, columns=20_000, n_redundant=2000)),
     "100 classes": (50_000, partial(classification, columns=30, n_classes=100)),
@@ -145,6 +154,8 @@ def load(name, rows, most_rows, folder):
         X, y = generate(min(rows or usual_rows, most_rows or np.inf))
     elif name in BUNDLED:
         X, y = BUNDLED[name](return_X_y=True)
+    elif name in R_TABLES:
+        X, y = read_complete(name)
     elif name == "fashion_mnist":
         X, y = read_fashion_mnist()
     elif path := find_tables(folder).get(name):
@@ -169,7 +180,7 @@ def prepare(case, most_rows, folder):
     if isinstance(X, pd.DataFrame):
         categories = X.select_dtypes("category")
         categorical = [X.columns.get_loc(name) for name in categories]
-        if case.form == "frame":
+        if case.form in ("frame", "file"):
             X = X.assign(**{name: categories[name].astype("str") for name in categories})
         else:
             codes = {

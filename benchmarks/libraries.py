@@ -3,11 +3,12 @@
 import logging
 import math
 import pickle
+import re
 import shutil
 import subprocess
-import sys
 import time
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -21,11 +22,21 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
+from .formats import write_table
+from .interfaces import run_command
 from .probes import PeakMemory, gil_share, seconds
 
-FAMILIES = {"forest": "RandomForest", "extra": "ExtraTrees", "tree": "DecisionTree", "c45": "C45"}
+FAMILIES = {
+    "forest": "RandomForest",
+    "extra": "ExtraTrees",
+    "tuned": "TunedForest",
+    "tree": "DecisionTree",
+    "c45": "C45",
+}
 QUANTILES = [0.05, 0.5, 0.95]
 SHAP_ROWS = 100
+#: In seconds. The target for idle cores is about fits that take longer.
+LONG_FIT = 0.25
 
 
 class Unsupported(Exception):
@@ -174,8 +185,8 @@ class Sapwood(ScikitLearn):
         return self.model.apply(self.data.X_test[:10_000])
 
     def idle(self):
-        """For how long a core idled in the last fit: serial parts, waits and the last tree."""
-        if self.case.threads > 1:
+        """For how long a core idles in a long fit: serial parts, waits and the last tree."""
+        if self.fit() > LONG_FIT:
             return 100 * max(0, self.case.threads * self.wall / self.cpu - 1)
 
     def gil(self):
@@ -202,15 +213,15 @@ class Sapwood(ScikitLearn):
         """The case's detail is a command line. Its files are written first."""
         data = self.data
         if not Path("train.csv").exists():
-            data.X.assign(target=[f"class {y}" for y in data.y]).to_csv("train.csv", index=False)
+            table = data.X.assign(target=[f"class {y}" for y in data.y])
+            for name in {"train.csv", *re.findall(r"train\.\S+", self.case.detail)}:
+                write_table(table, name)
             data.X_test.to_csv("test.csv", index=False)
             data.X_test.head(10).to_csv("ten_rows.csv", index=False)
             if self.case.detail.startswith("predict"):
                 self.train()
                 self.write("forest")
-        start = [sys.executable, "-c", "import sapwood.cli as cli; raise SystemExit(cli.main())"]
-        command = start + self.case.detail.split()
-        return seconds(subprocess.run, command, check=True, capture_output=True)
+        return seconds(run_command, self.case.detail)
 
 
 class Intelex(ScikitLearn):
@@ -230,6 +241,18 @@ class Intelex(ScikitLearn):
         lines = [record.getMessage() for record in messages.buffer]
         if not lines or not all("running accelerated" in line for line in lines):
             raise Unsupported
+
+
+class SnapML(ScikitLearn):
+    """Snap ML's exact splits, with its trees compressed for prediction."""
+
+    def estimator_class(self, name):
+        case, data = self.case, self.data
+        is_plain = case.model == "forest" and case.params.keys() <= {"max_depth"}
+        if not is_plain or data.y.ndim > 1 or hasattr(data.X, "nnz"):
+            raise Unsupported
+        kind = getattr(import_module("snapml"), name)
+        return partial(kind, compress_trees=True, max_features="sqrt" if data.has_classes else None)
 
 
 class Shap(ScikitLearn):
@@ -336,17 +359,8 @@ class J48:
         data = self.data
         frame = pd.concat([data.X, data.X_test])
         frame = frame.assign(target=np.concatenate([data.y, data.y_test]))
-        with open("table.arff", "w") as file:
-            print("@relation table", file=file)
-            for position, name in enumerate(frame):
-                kind = "numeric"
-                if position in data.categorical or name == "target":
-                    codes, categories = pd.factorize(frame[name], sort=True)
-                    frame[name] = pd.Series(codes, frame.index, "Int64").where(codes >= 0)
-                    kind = "{" + ",".join(map(str, range(len(categories)))) + "}"
-                print(f"@attribute x{position} {kind}", file=file)
-            print("@data", file=file)
-            frame.to_csv(file, header=False, index=False, na_rep="?")
+        nominal = [*frame.columns[data.categorical], "target"]
+        write_table(frame.astype(dict.fromkeys(nominal, "category")), "table.arff")
 
     def fit(self):
         program = Path(__file__).with_name("TimeJ48.java")
@@ -363,6 +377,7 @@ LIBRARIES = {
     "scikit-learn": ScikitLearn,
     "intelex": Intelex,
     "ydf": Ydf,
+    "snapml": SnapML,
     "shap": Shap,
     "quantile-forest": QuantileForest,
     "j48": J48,

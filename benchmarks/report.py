@@ -9,6 +9,7 @@ UNITS = {
     "B": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")],
     "%": [(1, "%")],
 }
+TARGET_COLUMNS = ["measure", "target", "reached", ""]
 
 
 def number(value):
@@ -155,7 +156,8 @@ def score_section(table, columns, rows):
     return grid(["table", *columns, "difference ± standard error"], lines), targets
 
 
-def markdown(runs):
+def tables_and_targets(runs):
+    """The text of each table, and a line for each target."""
     summary, sections = [], []
     for title, saved in merge(runs).items():
         table, rows = Table(**saved["table"]), saved["rows"]
@@ -163,13 +165,20 @@ def markdown(runs):
         text, targets = section(table, saved["columns"], rows)
         trees = {row["trees"] for row in rows.values()}
         facts = [f"Trees: {trees.pop()}." if len(trees) == 1 else "", saved["setting"]]
-        sections.append(f"### {title}\n\n{' '.join(filter(None, facts))}\n\n{text}")
+        parts = [f"### {title}", " ".join(filter(None, facts)), text]
+        sections.append("\n\n".join(filter(None, parts)))
         summary += [[title, target, reached, verdict(met)] for target, reached, met in targets]
+    return sections, summary
 
-    parts = ["## Targets", grid(["measure", "target", "reached", ""], summary)]
+
+def markdown(runs):
+    sections, summary = tables_and_targets(runs)
+    parts = ["## Targets", grid(TARGET_COLUMNS, summary)]
     if any(run["reduced"] for run in runs):
         parts = ["The data or forests were cut down, so the targets are not judged."]
     parts += ["## Results", *sections, "## Runs"]
-    parts += dict.fromkeys(f"{run['hardware']}. {run['versions']}." for run in runs)
+    parts += dict.fromkeys(
+        f"sapwood {run['sapwood']}. {run['hardware']}. {run['versions']}." for run in runs
+    )
     parts.append("\n".join(f"- `{run['command']}`" for run in runs))
     return "\n\n".join(parts) + "\n"

@@ -15,15 +15,18 @@ from dataclasses import replace
 import numpy as np
 
 from . import large_files
+from .interfaces import User
 from .libraries import LIBRARIES, Unsupported
 
 # A timed step is repeated up to this often, until a library has spent this long on it.
 ROUNDS, SECONDS = 9, 1.0
+#: A peer that takes this many times as long as the fastest peer at first has no more turns.
+OUTPACED = 2.5
 #: Long steps that are repeated all the same, as the kernel's time to hand out gigabytes varies.
 FEWEST_ROUNDS = {"read_time": 5}
 #: The steps that need no fitted model.
-SELF_CONTAINED = {"pruning_path", "importances", "cross_validate", "command", "gil"}
-SELF_CONTAINED |= {"read_time", "stump_memory", "predict_memory"}
+SELF_CONTAINED = {"pruning_path", "importances", "cross_validate", "command", "gil", "idle"}
+SELF_CONTAINED |= {"read_time", "stump_memory", "predict_memory", "work"}
 
 PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 
@@ -35,6 +38,7 @@ def import_once(libraries):
         "scikit-learn": ["sklearn.ensemble"],
         "intelex": ["sklearnex.ensemble"],
         "ydf": ["ydf"],
+        "snapml": ["snapml"],
     }
     if os.name != "nt":
         names = [name for library in libraries for name in modules.get(library, [])]
@@ -46,7 +50,7 @@ def serve(pipe, folder, library, case, data):
     os.chdir(folder)
     warnings.simplefilter("ignore")
     kind = large_files.LargeFile if case.data in large_files.TABLES else LIBRARIES[library]
-    subject = kind(case, data)
+    subject = (User if case.job else kind)(case, data)
     while True:
         step = getattr(subject, pipe.recv(), lambda: None)
         try:
@@ -95,10 +99,14 @@ def ask_all(workers, step):
     return {name: answer for name, answer in answers.items() if answer is not None}
 
 
-def take_turns(workers, step, rounds):
+def take_turns(workers, step, rounds, peers):
     """The median of each worker's times."""
     times, spent = {}, dict.fromkeys(workers, 0.0)
     for turn in range(rounds):
+        if turn == 1:
+            first = {name: times[name][0] for name in peers if name in times}
+            slow = [name for name in first if first[name] > OUTPACED * min(first.values())]
+            workers = {name: worker for name, worker in workers.items() if name not in slow}
         for name, worker in workers.items():
             if spent[name] < SECONDS or turn < FEWEST_ROUNDS.get(step, 0):
                 start = time.perf_counter()
@@ -132,7 +140,7 @@ def measure(suite, case, peers, prepare, rounds):
         steps = {table.step for table in suite.tables}
         fit_times, scores = {}, {}
         if steps - SELF_CONTAINED:
-            fit_times = take_turns(workers, "fit", rounds if "fit" in steps else 1)
+            fit_times = take_turns(workers, "fit", rounds if "fit" in steps else 1, peers)
             scores = ask_all(workers, "score")  # This is also the warm-up for prediction.
         if suite.same_trees:
             leaves = list(ask_all(workers, "leaves").values())
@@ -146,8 +154,8 @@ def measure(suite, case, peers, prepare, rounds):
             elif table.step == "fit":
                 result = {"values": fit_times, "scores": scores}
             else:
-                repeats = rounds if table.unit == "s" else 1
-                result = {"values": take_turns(workers, table.step, repeats)}
+                repeats = rounds if table.unit == "s" or table.step == "idle" else 1
+                result = {"values": take_turns(workers, table.step, repeats, peers)}
             failures = {name: worker.failure for name, worker in workers.items() if worker.failure}
             results.append(result | {"failures": failures})
         return results

@@ -1,6 +1,9 @@
 """What is measured, and the targets."""
 
-from .cases import Case, Suite, Table
+from .cases import PREDICTING_PEERS, Case, Suite, Table
+from .formats import WRITERS
+from .interfaces import FOR_NUMBERS, JOBS
+from .r_tables import FOR_TUNING, KEPT_OUT
 
 WORKLOADS = [
     "adult",
@@ -25,7 +28,6 @@ OTHER_TABLES = [
     "shuttle",
 ]
 SHAPES = [
-    "20,000 columns",
     "100 classes",
     "30% missing values",
     "sorted",
@@ -33,7 +35,10 @@ SHAPES = [
     "tied",
     "pure noise",
 ]
+SHALLOW_TABLES = ["adult", "letter", "protein", "california_housing"]
+SPARSE = "sparse 100,000 x 100,000"
 SKLEARN = ("scikit-learn",)
+IDLE = "A core idles, in % of the work, in each fit over 0.25 s"
 THREADS = {"2 threads": {"threads": 2}, "1 thread": {"threads": 1}}
 
 
@@ -44,6 +49,46 @@ def cases(names, detail="", **settings):
 def option(names, detail, model="forest", **params):
     """Cases for one option, with few trees."""
     return cases(names, detail, model=model, trees=20, params=params)
+
+
+def real_tables(tables, subject, more=()):
+    return Suite(
+        [*(Case(name, table.kind) for name, table in tables.items()), *more],
+        [
+            Table("fit", f"{subject}: fit", mean=4, each=2.5),
+            Table("predict", f"{subject}: batch prediction", mean=5, each=3),
+        ],
+        peers=PREDICTING_PEERS,
+    )
+
+
+def shallow(depth, bound):
+    return Suite(
+        cases(SHALLOW_TABLES, params={"max_depth": depth}),
+        [Table("predict", f"Batch prediction at depth {depth}", mean=bound)],
+        peers=PREDICTING_PEERS,
+    )
+
+
+def interfaces(rows, title):
+    return Suite(
+        [
+            Case("diamonds" if job in FOR_NUMBERS else "adult", job, job=job, rows=rows)
+            for job in JOBS
+        ],
+        [Table("work", title, at_most=True, against=())],
+        peers=(),
+        variants={
+            "array": {"form": "declared"},
+            "frame": {"form": "frame"},
+            "command line": {"form": "file"},
+        },
+    )
+
+
+def stump_command(ending):
+    target = "label" if ending == "libsvm" else "target"  # That format names no column.
+    return f"fit train.{ending} --target {target} --model cart --no-prune --set max_depth=1 -o m"
 
 
 def fit_and_predict(subject):
@@ -73,13 +118,42 @@ SUITES = {
     "forest": Suite(
         cases(WORKLOADS),
         [
-            Table("fit", "Forest fit", mean=3, each=2),
-            Table("predict", "Forest batch prediction", mean=3, each=1.5),
+            Table("fit", "Forest fit", mean=5, each=2),
+            Table("predict", "Forest batch prediction", mean=5, each=3),
             Table("array_row", "One row as an array, 1 thread", mean=10),
             Table("memory", "Peak memory of a fit", "B", mean=0.5, at_most=True, against=SKLEARN),
             Table("saved_size", "Saved model", "B", mean=0.5, at_most=True, against=("ydf",)),
             Table("pickle_size", "Pickle", "B", mean=0.25, at_most=True, against=SKLEARN),
         ],
+        peers=PREDICTING_PEERS,
+    ),
+    "kept-out": real_tables(KEPT_OUT, "Tables kept out of tuning"),
+    "real": real_tables(FOR_TUNING, "Real tables", cases(["product of four normals"])),
+    "depth-6": shallow(6, bound=3),
+    "depth-10": shallow(10, bound=2),
+    "shapes": Suite(
+        cases(["4 numeric outputs", "4 class outputs"], trees=20, bound=4)
+        + cases([SPARSE], trees=2, bound=4)
+        + cases(BOTH_TASKS, "extra trees", model="extra", trees=20, bound=4)
+        + cases(["20,000 columns"], trees=10, bound=2),
+        fit_and_predict("Outputs, sparse input, extra trees and many columns"),
+    ),
+    "tall": Suite(
+        cases(["5 million rows"], trees=4, bound=3),
+        fit_and_predict("5 million rows"),
+        peers=("intelex", "ydf"),  # scikit-learn takes minutes.
+    ),
+    "idle": Suite(
+        cases(WORKLOADS)
+        + cases(["adult", "bank_marketing", "diamonds"], "as a frame", form="frame")
+        + cases(["diamonds"], "out-of-bag score", params={"oob_score": True})
+        + cases(["diamonds"], "quantiles", params={"quantiles": True})
+        + cases(["adult", "diamonds"], "tuned forest", model="tuned", form="frame")
+        + cases(["covertype"], "one tree", model="tree")
+        + cases([SPARSE], trees=2)
+        + cases(["5 million rows"], trees=4),
+        [Table("idle", IDLE, "%", each=2, at_most=True, against=())],
+        peers=(),
     ),
     "row": Suite(
         cases(["adult", "letter", "diamonds"], form="frame", peer_form="codes"),
@@ -113,8 +187,8 @@ SUITES = {
     "text": Suite(
         cases(["adult", "bank_marketing", "diamonds"]),
         [
-            Table(step, f"Text columns: {title}", each=1.3, at_most=True, against=("codes",))
-            for step, title in [("fit", "fit"), ("predict", "batch prediction")]
+            Table("fit", "Text columns: fit", each=1.3, at_most=True, against=("codes",)),
+            Table("predict", "Text columns: batch prediction", each=1.3, at_most=True),
         ],
         peers=(),
         variants={
@@ -125,10 +199,7 @@ SUITES = {
     ),
     "threads": Suite(
         cases(WORKLOADS),
-        [
-            Table("fit", "Forest fit on two threads", mean=1.85),
-            Table("idle", "A core idles, in % of the work", "%", 2, at_most=True, against=()),
-        ],
+        [Table("fit", "Forest fit on two threads", mean=1.85)],
         peers=(),
         variants=THREADS,
         same_trees=True,
@@ -153,8 +224,7 @@ SUITES = {
         peers=("j48",),
     ),
     "features": Suite(
-        option(BOTH_TASKS, "extra trees", "extra")
-        + option(BOTH_TASKS, "random splitter", "tree", splitter="random")
+        option(BOTH_TASKS, "random splitter", "tree", splitter="random")
         + option(["magic", "letter"], "entropy", criterion="entropy")
         + option(["california_housing"], "poisson", criterion="poisson")
         + option(["california_housing"], "absolute error", "tree", criterion="absolute_error")
@@ -164,9 +234,7 @@ SUITES = {
         + option(BOTH_TASKS, "out-of-bag score", oob_score=True)
         + option(["california_housing"], "monotonic", monotonic_cst=[1, 0, 0, 0, 0, 0, 0, 0])
         + option(["magic"], "balanced subsample", class_weight="balanced_subsample")
-        + cases(BOTH_TASKS, "fractional weights", trees=20, weighted=True)
-        + cases(["4 numeric outputs", "4 class outputs"], trees=20)
-        + cases(["sparse 100,000 x 100,000"], trees=2),
+        + cases(BOTH_TASKS, "fractional weights", trees=20, weighted=True),
         fit_and_predict("Options"),
         patience=60,
     ),
@@ -211,8 +279,7 @@ SUITES = {
     ),
     "wide": Suite(
         cases(OTHER_TABLES + SHAPES, trees=10)
-        + cases(["bank_marketing", "10,000 categories"], "as a frame", trees=10, form="frame")
-        + cases(["5 million rows"], trees=4),
+        + cases(["bank_marketing", "10,000 categories"], "as a frame", trees=10, form="frame"),
         fit_and_predict("Other tables and shapes"),
         patience=45,
     ),
@@ -244,4 +311,13 @@ SUITES = {
         [Table("command", "The command line", at_most=True, against=())],
         peers=(),
     ),
+    "formats": Suite(
+        [Case("adult", stump_command(ending), form="frame") for ending in WRITERS],
+        [Table("command", "A stump from each format", at_most=True, against=())],
+        peers=(),
+    ),
+    "interfaces-small": interfaces(1250, "Each job on 1,000 rows"),
+    "interfaces": interfaces(None, "Each job on 40,000 rows"),
 }
+#: The suites that hold the main targets, those that matter most first.
+HEADLINE = ["kept-out", "forest", "depth-6", "depth-10", "text", "shapes", "tall", "idle"]

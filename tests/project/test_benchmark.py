@@ -44,7 +44,8 @@ def test_targets_are_judged_against_the_fastest_peer_in_the_latest_run(tmp_path)
             | {"table": {"step": "fit", "title": title, "mean": 3, "each": 2}}
             for title in ("Forest fit", "Forest batch prediction")
         ]
-        run = {"command": "", "hardware": "", "versions": "", "reduced": False, "tables": tables}
+        run = dict.fromkeys(["command", "sapwood", "hardware", "versions"], "")
+        run |= {"reduced": False, "tables": tables}
         (tmp_path / name).write_text(json.dumps(run))
         return tmp_path / name
 
@@ -54,3 +55,23 @@ def test_targets_are_judged_against_the_fastest_peer_in_the_latest_run(tmp_path)
     assert "| Forest fit | geometric mean of 2 at least 3.00× | 4.00× | met |" in text
     assert "| Forest fit | each at least 2.00× | 1.00× (b) | **missed** |" in text
     assert "32.0" in ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()
+
+
+def test_a_suite_rewrites_only_its_own_section_of_the_results(tmp_path):
+    results = tmp_path / "results.md"
+    kept = "Measured on sapwood 0.0.9, by `hand`.\n\n| Old fit | each 9× | 8× | **missed** |"
+    stale = "Measured on sapwood 0.0.8, by `hand`.\n\n| Stale fit | each 1× | 2× | met |"
+    results.write_text(
+        f"## Suite `small`\n\n{stale}\n\n## Suite `forest`\n\n{kept}\n", encoding="utf-8"
+    )
+    benchmark("small", "--write", results, "--peers")
+    text = results.read_text(encoding="utf-8")
+    assert f"## Suite `forest`\n\n{kept}\n\n## Suite `small`" in text
+    assert "| [forest](#suite-forest) | Old fit | each 9× | 8× | **missed** | 0.0.9 |" in text
+    assert "Stale" not in text
+    assert "by `python -m benchmarks small --peers`" in text
+    assert "| iris | " in text
+
+    with pytest.raises(subprocess.CalledProcessError):
+        benchmark("small", "--write", results, "--quick")
+    assert results.read_text(encoding="utf-8") == text
