@@ -139,9 +139,19 @@ def _factorise(column: Labels) -> tuple[Labels, NDArray[Any]]:
 
 def learn_classes(columns: list[Labels]) -> tuple[tuple[Labels, ...], NDArray[np.int32]]:
     classes, codes = zip(*map(_factorise, columns), strict=True)
+    check_classes(classes, len(codes[0]))
+    return classes, np.stack(codes, axis=1, dtype=np.int32)
+
+
+def find_labels(column: Labels) -> Labels:
+    """The distinct ones, in order."""
+    return _factorise(column)[0]
+
+
+def check_classes(classes: tuple[Labels, ...], n_rows: float) -> None:
     for labels in classes:
         has_fractions = labels.dtype.kind == "f" and (labels % 1).any()
-        hardly_repeats = labels.dtype.kind in "iuf" and len(labels) > max(1000, len(codes[0]) / 5)
+        hardly_repeats = labels.dtype.kind in "iuf" and len(labels) > max(1000, n_rows / 5)
         if has_fractions or hardly_repeats:
             raise ValueError(
                 f"Unknown label type: continuous. y has {len(labels)} distinct numbers, such as "
@@ -149,7 +159,6 @@ def learn_classes(columns: list[Labels]) -> tuple[tuple[Labels, ...], NDArray[np
             )
     if (n_classes := sum(map(len, classes))) > MAX_CLASSES:
         raise ValueError(f"y has {n_classes} classes, and the limit is {MAX_CLASSES}.")
-    return classes, np.stack(codes, axis=1, dtype=np.int32)
 
 
 def read_numbers(columns: list[Labels]) -> Floats:
@@ -254,6 +263,11 @@ def decide(target: Target, values: Floats) -> NDArray[Any]:
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
+    return bound_weights(check_weights(sample_weight, n_rows))
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """The weights as they were given. They may be only some of a table's, and all be zero."""
     try:
         given, is_missing = read_array(sample_weight, "sample_weight")
         if given.dtype.kind in "cmM":
@@ -272,7 +286,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError(
             f"sample_weight must be finite and not negative, but is {weight[row]} in row {row}."
         )
-    return bound_weights(weight)
+    return weight
 
 
 def bound_weights(weight: Floats) -> Floats:

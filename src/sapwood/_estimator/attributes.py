@@ -93,6 +93,7 @@ _ATTRIBUTES = {
     "ccp_alpha_": _FLOAT,
     "ccp_cv_": Attribute(lambda value, model: isinstance(value, Bunch)),
     "max_features_": Attribute(lambda value, model: type(value) is int, int),
+    "rows_per_sample_": Attribute(lambda value, model: type(value) is int and value > 0, int),
     "oob_score_": _FLOAT,
     "oob_decision_function_": _FLOATS,
     "oob_prediction_": _FLOATS,

@@ -318,6 +318,18 @@ class ForestParameters:
 
 
 @with_parameters
+class ClusterParameters:
+    """The parameters of all forests, tuned or not, for tables that are Dask collections."""
+
+    rows_per_sample: int | str = parameter(
+        "auto",
+        [whole(1), one_of("auto")],
+        "For a Dask collection: the most rows that a tree grows on. A longer table is dealt into "
+        "random samples. 'auto' takes as many as fit in a worker. Other tables ignore it.",
+    )
+
+
+@with_parameters
 class QuantileParameters:
     """The parameters of regression forests."""
 

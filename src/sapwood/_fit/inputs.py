@@ -58,10 +58,7 @@ def read_training(
     criterion = CRITERIA[estimator.criterion]
     if earlier:
         target, encoded = earlier.target, targets.encode_target(earlier.target, y)
-        if (target.impurity, earlier.missing) != (criterion.impurity, estimator.missing):
-            raise ValueError("With warm_start, criterion and missing must stay as they were.")
-        if target.classes and (encoded < 0).any():
-            raise ValueError("With warm_start, y must have no class that the first fit lacked.")
+        check_same_terms(estimator, earlier, encoded)
     else:
         columns = targets.read_columns(y)
         if is_classifier(estimator):
@@ -69,11 +66,7 @@ def read_training(
         else:
             classes, encoded = (), targets.read_numbers(columns)
         target = Target(criterion.impurity, len(columns), classes)
-    weight = _weigh(estimator, target, encoded, sample_weight)
-    if criterion.positive and len(weight) and (encoded.min() < 0 or not (weight @ encoded).all()):
-        raise ValueError(
-            f"criterion={estimator.criterion!r} needs y with no negative value and a positive sum."
-        )
+    weight = weigh_training(estimator, target, encoded, sample_weight)
 
     present = None if weight.all() else weight > 0
     if present is not None and not issparse(X):
@@ -92,7 +85,26 @@ def read_training(
     if leak := find_target_in(X, y):
         warn(leak)
     training = Training(schema, target, Rows(matrix, encoded, weight, groups, time), None)
-    return _add_validation(estimator, training, *validation, seed)
+    return add_validation(estimator, training, *validation, seed)
+
+
+def check_same_terms(estimator: Any, earlier: Model, y: NDArray[Any]) -> None:
+    """Refuse what cannot join an earlier model. `y` is encoded in its terms."""
+    impurity = CRITERIA[estimator.criterion].impurity
+    if (earlier.target.impurity, earlier.missing) != (impurity, estimator.missing):
+        raise ValueError("With warm_start, criterion and missing must stay as they were.")
+    if earlier.target.classes and (y < 0).any():
+        raise ValueError("With warm_start, y must have no class that the first fit lacked.")
+
+
+def weigh_training(estimator: Any, target: Target, y: NDArray[Any], sample_weight: Any) -> Floats:
+    weight = _weigh(estimator, target, y, sample_weight)
+    needs_positive = CRITERIA[estimator.criterion].positive
+    if needs_positive and len(weight) and (y.min() < 0 or not (weight @ y).all()):
+        raise ValueError(
+            f"criterion={estimator.criterion!r} needs y with no negative value and a positive sum."
+        )
+    return weight
 
 
 def read_rows(
@@ -130,7 +142,7 @@ def _weigh(estimator: Any, target: Target, y: NDArray[Any], sample_weight: Any) 
     return targets.bound_weights(weight * factors)
 
 
-def _add_validation(
+def add_validation(
     estimator: Any, training: Training, X_val: Any, y_val: Any, seed: int
 ) -> Training:
     if (X_val is None) != (y_val is None):

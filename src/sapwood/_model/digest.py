@@ -18,14 +18,19 @@ TREES_FOR_CATEGORIES = 4
 
 
 def digest_rows(
-    model: Model, rows: Rows, has_weight: NDArray[np.bool_], n_jobs: int | None = 1
+    model: Model,
+    rows: Rows,
+    has_weight: NDArray[np.bool_],
+    n_jobs: int | None = 1,
+    tested: NDArray[np.bool_] | None = None,
 ) -> int:
     """64 bits that change with the rows' order, their targets, or the cells that the trees test.
 
     A file withholds what the trees do not need, and so numbers categories anew. They therefore
-    count only by the leaves that they lead to in the first trees.
+    count only by the leaves that they lead to in the first trees. Given which features
+    the whole forest has `tested`, `model` needs no other trees.
     """
-    tested = model.tested
+    tested = model.tested if tested is None else tested
     is_category, outcomes = model.schema.n_categories > 0, rows.y.astype(np.float64)
     if (tested & is_category).any():
         first = Predictor(replace(model, trees=model.trees[:TREES_FOR_CATEGORIES]))

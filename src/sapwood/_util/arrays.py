@@ -19,6 +19,11 @@ def issparse(value: Any) -> bool:
     return hasattr(sparse, "issparse") and bool(sparse.issparse(value))  # type: ignore[union-attr]
 
 
+def is_dask(value: Any) -> bool:
+    """Whether this is one of Dask's collections, without importing Dask."""
+    return type(value).__module__.startswith("dask.")
+
+
 def realign(value: Any) -> Any:
     """`value`, with a copy of each misaligned array in it. A record is changed in place.
 

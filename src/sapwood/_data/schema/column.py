@@ -67,24 +67,35 @@ class Column:
                 return cls._learn_numbers(name, series, rows)
             series = series.as_labels(name)
         counts = series.counts(rows)
-        kinds = _kinds_of(counts if rows is None else series.counts(None))
-        if not (categorical or series.declared or "text" in kinds) and counts:
+        kinds = kinds_of(counts if rows is None else series.counts(None))
+        return cls.from_counts(name, counts, kinds, categorical, series.declared, typed)
+
+    @classmethod
+    def from_counts(
+        cls,
+        name: str,
+        counts: Mapping[Cell, int],
+        kinds: set[str],
+        categorical: bool,
+        declared: bool,
+        typed: bool,
+    ) -> Column:
+        """`learn`, from how often each cell occurs in the rows that count, and the kinds of all."""
+        if not (categorical or declared or "text" in kinds) and counts:
             if len(kinds) > 1:
                 mixed = " and ".join(sorted(kinds))
                 raise TypeError(f"Column {name!r} mixes {mixed} values. Give it one type.")
-            return cls._learn_cells(name, kinds.pop(), counts)
+            return cls._learn_cells(name, next(iter(kinds)), counts)
         reason = ""
-        if not (categorical or series.declared):
-            for read in [as_date] if typed else [as_date, as_number]:
-                values = _respell(counts, read)
-                if len(spelt := _kinds_of(values)) == 1:
-                    return cls._learn_cells(name, spelt.pop(), values)
+        if not (categorical or declared):
+            if values := spelt_quantities(counts, typed):
+                return cls._learn_cells(name, kinds_of(values).pop(), values)
             reason = doubt(counts)
         n_known = sum(counts.values())
         distinct = n_known > IDENTIFIER_ROWS and len(counts) >= IDENTIFIER_SHARE * n_known
         is_identifier = distinct and kinds == {"text"} and not categorical
         if reason or is_identifier:
-            _warn(name, is_identifier, reason)
+            warn_of_text(name, is_identifier, reason)
         if is_identifier:
             return cls(name, "ignored")
         categories = {as_category(cell) for cell in counts if cell is not None}
@@ -144,7 +155,7 @@ class Column:
 
     @cached_property
     def _category_kinds(self) -> set[str]:
-        return _kinds_of(self.categories)
+        return kinds_of(self.categories)
 
     @cached_property
     def _codes_by_usual_form(self) -> dict[Category, float]:
@@ -331,7 +342,7 @@ class Column:
         return column
 
 
-def _warn(name: str, left_out: bool, reason: str) -> None:
+def warn_of_text(name: str, left_out: bool, reason: str) -> None:
     fate = "was left out" if left_out else "was read as a category"
     advice = "Convert it, or name" if reason else "Name"
     reason = reason or "nearly every row has its own value, as in an identifier"
@@ -355,8 +366,16 @@ def _usual_form(category: Category) -> Category:
     return category
 
 
-def _kinds_of(cells: Iterable[Cell]) -> set[str]:
+def kinds_of(cells: Iterable[Cell]) -> set[str]:
     return set(map(_kind_of, cells))
+
+
+def spelt_quantities(counts: Mapping[Cell, int], typed: bool) -> Counter[Cell]:
+    """How often each value occurs, if all cells spell dates or, unless `typed`, all numbers."""
+    for read in [as_date] if typed else [as_date, as_number]:
+        if len(kinds_of(values := _respell(counts, read))) == 1:
+            return values
+    return Counter()
 
 
 def _respell(counts: Mapping[Cell, int], read: Callable[[Cell], Cell]) -> Counter[Cell]:

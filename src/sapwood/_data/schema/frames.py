@@ -13,7 +13,7 @@ import numpy as np
 from narwhals.dependencies import get_polars, get_pyarrow, is_pandas_dataframe, is_polars_dataframe
 from numpy.typing import NDArray
 
-from sapwood._util.arrays import realign
+from sapwood._util.arrays import is_dask, realign
 
 from .libraries import holds_arrow_scalars, polars_time_unit, read_series
 from .series import Series
@@ -242,6 +242,12 @@ def _adapt(X: Any) -> Frame:
         return PolarsFrame(X, X.columns)
     if (arrow := get_pyarrow()) and isinstance(X, (arrow.Table, arrow.RecordBatch)):
         return ArrowFrame(X if isinstance(X, arrow.Table) else arrow.table(X), X.column_names)
+    if is_dask(X):
+        raise TypeError(
+            "This needs all rows on one machine, but was given a Dask collection. Pass rows that "
+            "fit in memory, from its compute(). Only a forest's fit, score and the predict "
+            "methods work partition by partition."
+        )
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first.")

@@ -80,16 +80,14 @@ class Schema:
         if issparse(X):
             matrix = read_sparse(X)
             names = [f"x{j}" for j in range(X.shape[1])]
-            if _select(categorical_features, names):
+            if select_categorical(categorical_features, names):
                 raise ValueError("categorical_features needs a dense X, but X is sparse.")
             return cls(tuple(_plain_columns(names, X.dtype)), named=False), matrix
 
         frame = open_frame(X)
         n_columns = frame.shape[1]
-        given = _names_of(frame)
-        names = given or [f"x{j}" for j in range(n_columns)]
-        _reject_repeats(names, names)
-        chosen = _select(categorical_features, names)
+        names, named = name_columns(frame)
+        chosen = select_categorical(categorical_features, names)
         columns: dict[int, Column] = {}
         parts: list[_Part] = []
         for dtype, group in _group_blocks(frame, ((j, j) for j in range(n_columns)), chosen):
@@ -108,10 +106,10 @@ class Schema:
             parts.append((group, block))
         for j in sorted(set(range(n_columns)) - columns.keys()):
             series = frame.series(j, names[j])
-            columns[j] = Column.learn(names[j], series, j in chosen, rows, given is not None)
+            columns[j] = Column.learn(names[j], series, j in chosen, rows, named)
             if columns[j].kind != "ignored":
                 parts.append(([j], columns[j].encode(series)[:, None]))
-        schema = cls(tuple(columns[j] for j in range(n_columns)), named=given is not None)
+        schema = cls(tuple(columns[j] for j in range(n_columns)), named)
         return schema, _assemble(parts, frame.shape[0], n_columns)
 
     def extend(self, X: Any, categorical_features: Any, rows: Mask | None = None) -> Schema:
@@ -119,24 +117,38 @@ class Schema:
 
         What was withheld on saving, or unknown as a column had no value, is learnt from X.
         """
-        growing = [
-            j for j, c in enumerate(self.columns) if c.kind == "category" or c.withheld or c.empty
-        ]
-        if not growing:
+        if not (growing := self.find_growing(categorical_features)):
             return self
         if issparse(X):
             return replace(self, columns=tuple(replace(c, empty=False) for c in self.columns))
-        frame, columns = open_frame(X), list(self.columns)
-        sources, chosen = self._locate(frame), _select(categorical_features, self.names)
-        for j in growing:
+        frame, learnt = open_frame(X), {}
+        sources = self.locate(frame)
+        for j, (categorical, typed) in growing.items():
+            series = frame.series(sources[j], self.names[j])
+            self.columns[j].encode(series)  # Refuses a value of another type.
+            learnt[j] = Column.learn(self.names[j], series, categorical, rows, typed)
+        return self.extended(learnt)
+
+    def find_growing(self, categorical_features: Any) -> dict[int, tuple[bool, bool]]:
+        """The columns that more rows can add to, and whether `Column.learn` must take each for
+        categorical and for typed."""
+        chosen = select_categorical(categorical_features, self.names)
+        return {
+            j: (c.kind == "category", False)
+            if c.categories or c.withheld
+            else (j in chosen, self.named)
+            for j, c in enumerate(self.columns)
+            if c.kind == "category" or c.withheld or c.empty
+        }
+
+    def extended(self, learnt: dict[int, Column]) -> Schema:
+        """This schema with what was learnt of its growing columns."""
+        columns = list(self.columns)
+        for j, new in learnt.items():
             old = columns[j]
-            series = frame.series(sources[j], old.name)
-            old.encode(series)  # Refuses a value of another type.
             if not (old.categories or old.withheld):
-                columns[j] = Column.learn(old.name, series, j in chosen, rows, self.named)
-                continue
-            new = Column.learn(old.name, series, old.kind == "category", rows, typed=False)
-            if QUANTITIES.get(new.kind) == QUANTITIES.get(old.kind):
+                columns[j] = new
+            elif QUANTITIES.get(new.kind) == QUANTITIES.get(old.kind):
                 added = (c for c in new.categories if math.isnan(old.encode_cell(c)))
                 columns[j] = old.join(replace(new, categories=tuple(added)))
         return replace(self, columns=tuple(columns))
@@ -164,7 +176,7 @@ class Schema:
             return matrix
 
         frame = open_frame(X)
-        sources = self._locate(frame)
+        sources = self.locate(frame)
         unseen: dict[int, str] = {}
         is_short = frame.shape[0] == 1 and not (self._is_plain and len(sources) > 200)
         row = frame.first_row() if is_short else None
@@ -221,7 +233,7 @@ class Schema:
                     unseen[j] = describe_counts(column, {cell: 1}, 0)
         return np.array([encoded])
 
-    def _locate(self, frame: Frame) -> Sequence[int]:
+    def locate(self, frame: Frame) -> Sequence[int]:
         """Where each column is in `frame`. An ignored column need not be there."""
         labels, in_order = frame.labels, range(len(self.columns))
         if labels == self.names:
@@ -287,6 +299,14 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     return f" Did you mean {folded[near[0]]!r}?" if near else ""
 
 
+def name_columns(frame: Frame) -> tuple[list[str], bool]:
+    """A name for each column, and whether those came with the table."""
+    given = _names_of(frame)
+    names = given or [f"x{j}" for j in range(frame.shape[1])]
+    _reject_repeats(names, names)
+    return names, given is not None
+
+
 def _names_of(frame: Frame) -> list[str] | None:
     """The names as text. pandas' default labels 0, 1, 2... are not names."""
     if frame.labels is None or frame.labels == list(range(frame.shape[1])):
@@ -315,7 +335,7 @@ def _find_empty(group: list[int], block: NDArray[Any]) -> list[int]:
     return [group[k] for k in suspects if np.isnan(block[:, k]).all()]
 
 
-def _select(features: Any, names: list[str]) -> set[int]:
+def select_categorical(features: Any, names: list[str]) -> set[int]:
     """The positions that `categorical_features` stands for."""
     if features is None or (isinstance(features, str) and features == "from_dtype"):
         return set()
