@@ -23,10 +23,10 @@ from ._estimator.parameters import (
 from ._estimator.saving import storable
 from ._estimator.tree_arrays import forest_paths
 from ._explain import importance
-from ._fit.bagging import plan_bagging
-from ._fit.forest import add_trees, finish_forest
+from ._fit.backends import grow_forest
+from ._fit.forest import end_growth, finish_forest, plan_growth
 from ._fit.inputs import read_rows, read_training
-from ._fit.warm_start import check_kept_trees, resume_bagging
+from ._fit.warm_start import check_kept_trees
 from ._model.model import Model
 from ._model.recode import join_schemas, recode
 from ._util.threads import count_threads
@@ -78,18 +78,15 @@ class BaseForest(ForestParameters, Estimator):
         training = read_training(
             self, X, y, sample_weight, (X_val, y_val), seed, earlier, groups, time
         )
-        make_builder = partial(
-            self._tree_builder, shuffle=True, random_cuts=self._splitter == "random"
-        )
         earlier = recode(earlier, training.schema) if earlier else None
-        bagging = plan_bagging(self, training.rows, training.target, sample_weight)
-        bags: Bags | None = Bags(bagging.sampling, (), digest=0)  # A digest needs the trees.
-        if earlier:
-            bags = vars(self).get("_bags")
-            bagging, bags = resume_bagging(self, earlier, bags, bagging, training.rows)
+        growth = plan_growth(self, training, sample_weight, earlier, vars(self).get("_bags"), seeds)
+        trees = grow_forest(
+            growth.builder, growth.seeds, growth.bagging, self.n_jobs, bool(self.verbose)
+        )
         kept = earlier.trees if earlier else ()
-        grown = add_trees(self, make_builder, training, bagging, kept, bags, seed, seeds)
-        model, fitted = finish_forest(self, grown, training.rows, bagging, self._ccp_metric)
+        grown = end_growth(self, growth, training, (*kept, *trees), seed)
+        del growth  # Its ranked table is freed before the out-of-bag work.
+        model, fitted = finish_forest(self, grown, training.rows)
         self._set_fit(model, **fitted)
         return self
 
