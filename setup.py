@@ -19,10 +19,10 @@ ABI3 = os.environ.get("SAPWOOD_ABI3") == "1"
 # Fused multiply-adds round differently, and every build must grow the same trees.
 FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-g1", "-ffp-contract=off", "-fno-math-errno"]
 
-# The table scan is compiled once more for each of these, and chosen at run time.
+# Flags by the last word of a module's name. _core/builds.py chooses among the builds at run time.
 VECTOR_FLAGS = {
-    "scan_avx2": ["-mavx2", "-mbmi2"],
-    "scan_avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2"],
+    "avx2": ["-mavx2", "-mbmi2"],
+    "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2"],
 }
 # What counts is the processor that we build for. On macOS that can be another than ours, or two.
 TARGET = (sys.platform == "darwin" and os.environ.get("ARCHFLAGS")) or sysconfig.get_platform()
@@ -34,12 +34,12 @@ extensions = [
         [source.as_posix()],
         include_dirs=[CORE.as_posix()],
         depends=[header.as_posix() for header in CORE.rglob("*.h")],
-        extra_compile_args=FLAGS + VECTOR_FLAGS.get(source.stem, []),
+        extra_compile_args=FLAGS + VECTOR_FLAGS.get(source.stem.split("_")[-1], []),
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
         py_limited_api=ABI3,
     )
     for source in sorted(CORE.rglob("*.pyx"))
-    if HAS_X86_VECTORS or source.stem not in VECTOR_FLAGS
+    if HAS_X86_VECTORS or source.stem.split("_")[-1] not in VECTOR_FLAGS
 ]
 
 if __name__ == "__main__":  # Cython's worker processes may import this file.

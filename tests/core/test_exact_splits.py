@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sapwood._core.split import scan_builds
+from sapwood._core import builds
 from sapwood._fit import settings
 
 from oracles.naive_splits import Oracle
@@ -117,9 +117,9 @@ def test_every_build_of_the_scan_grows_the_same_bits(criterion, kind, monkeypatc
         table = random_table(rng, criterion, 1200, 11, [4, 30], missing_share=0.1)
         parameters = random_limits(rng) | {"max_features": int(rng.integers(1, 14))}
         models = []
-        for build in scan_builds.BUILDS:
-            monkeypatch.setattr(scan_builds, "CHOSEN", build)
-            assert scan_builds.table_scan().__module__.endswith(build)
+        for build in builds.BUILDS:
+            monkeypatch.setattr(builds, "CHOSEN", build)
+            assert builds.chosen_build("split.scan").__name__.endswith(f"scan{build}")
             models.append(tree_bytes(table.fit(kind, n_estimators=2, **parameters)))
         assert all(model == models[0] for model in models)
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sapwood._core._search import Problem
 from sapwood._core._tree import Grower, Subtree
-from sapwood._core.split.scan_builds import table_scan
+from sapwood._core.builds import chosen_build
 from sapwood._core.util.stop import Stop
 from sapwood._data.criteria import CRITERIA
 from sapwood._data.ranks import rank_table, refuse_infinity
@@ -105,7 +105,7 @@ class TreeBuilder:
         thread = threading.get_ident()
         owner, grower = self._growers.pop(thread, (None, None))
         if grower is None or owner is not stop:
-            grower = Grower(self._problem(), table_scan(), stop)
+            grower = Grower(self._problem(), chosen_build("split.scan").TableScan, stop)
         grower.grow(grower.start(self.order, weight, draws, seed))
         fields = grower.finish()
         self._growers[thread] = stop, grower
@@ -124,14 +124,16 @@ class TreeBuilder:
 
         def work(subtree: Subtree) -> list[Future[Any]]:
             if (grower := assistants.get(threading.get_ident())) is None:
-                grower = assistants[threading.get_ident()] = Grower(problem, table_scan(), stop)
+                grower = assistants[threading.get_ident()] = Grower(
+                    problem, chosen_build("split.scan").TableScan, stop
+                )
             if len(subtree) > n_rows // (8 * n_threads):
                 return [pool.submit(work, child) for child in grower.grow_one_node(subtree)]
             grower.grow(subtree)
             return []
 
         with thread_pool(n_threads) as (pool, stop):
-            first = Grower(problem, table_scan(), stop)
+            first = Grower(problem, chosen_build("split.scan").TableScan, stop)
             waiting = [pool.submit(work, first.start(self.order, self.rows.weight, None, seed))]
             while waiting:
                 waiting += wait_for(waiting.pop())
