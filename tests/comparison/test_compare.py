@@ -158,6 +158,21 @@ def test_equally_good_models_are_seldom_told_apart():
     assert clear <= 5
 
 
+def test_folds_that_lack_a_class_do_not_move_the_auc():
+    rng = np.random.default_rng(0)
+    y = np.isin(np.arange(200), [0, 1, 2, 3, 4, 50, 51])
+    X, model = (y + rng.normal(size=200))[:, None], sw.DecisionTreeClassifier(max_depth=2)
+    tests = np.split(np.arange(200), 4)
+    folds = [(np.setdiff1d(np.arange(200), test), test) for test in tests]
+    baseline, tree = compare(X, y, estimators=[model], cv=folds).to_dict()["models"]
+    expected = [
+        metrics.roc_auc_score(y[b], model.fit(X[a], y[a]).predict_proba(X[b])[:, 1])
+        for a, b in folds[:2]
+    ]
+    assert baseline["scores"]["auc"]["mean"] == pytest.approx(0.5)
+    assert tree["scores"]["auc"]["mean"] == pytest.approx(np.mean(expected))
+
+
 @pytest.mark.parametrize("cv", [5, [(np.arange(1, 400), np.r_[0, 400:600])]])
 @pytest.mark.parametrize("metric", ["balanced_accuracy", "auc"])
 def test_two_lucky_rows_of_a_rare_class_are_no_clear_gain(cv, metric):

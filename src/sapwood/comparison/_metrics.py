@@ -8,6 +8,7 @@ the standard error of any score and, from the differences of the terms, of any g
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,13 +78,20 @@ Ranking = Callable[[NDArray[np.bool_], Floats], Floats]
 
 def _by_fold(terms_of: Ranking, found: Predictions, label: int) -> Floats:
     """One class against the rest. Two folds' models do not rank on one scale, so rows are ranked
-    within their fold, unless a fold lacks one side."""
+    within their fold. A fold that lacks one side says nothing, and its rows get the mean of the
+    others. Only if every fold lacks one are all rows ranked together."""
     is_positive, score = found.truth == label, _shares(found)[:, label]
     edges = np.flatnonzero(np.diff(found.fold)) + 1
     parts = list(zip(np.split(is_positive, edges), np.split(score, edges), strict=True))
-    if all(part.any() and not part.all() for part, _ in parts):
-        return np.concatenate([terms_of(*part) for part in parts])
-    return terms_of(is_positive, score)
+    has_both = np.array([part.any() and not part.all() for part, _ in parts], bool)
+    if not has_both.any():
+        return terms_of(is_positive, score)
+    ranked = np.concatenate([terms_of(*part) for part in compress(parts, has_both)])
+    is_ranked = np.repeat(has_both, [len(part) for part, _ in parts])
+    terms = np.full(len(score), ranked.mean())
+    # Fewer rows bear out the mean, so each has more influence on it.
+    terms[is_ranked] += (ranked - ranked.mean()) / is_ranked.mean()
+    return terms
 
 
 def _area_terms(is_positive: NDArray[np.bool_], score: Floats) -> Floats:

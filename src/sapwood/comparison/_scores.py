@@ -65,7 +65,7 @@ def gain(differences: Floats, folds: Folds, n_rarer: int | None = None) -> Gain:
     n = len(folds.parts) if len(folds.parts) > 1 else int(folds.clusters.max()) + 1
     freedom = min(n, n_rarer or n) - 1
     margin = float(stdtrit(max(freedom, 1), (1 + LEVEL) / 2)) * std_error
-    if not freedom:
+    if not freedom or n_rarer == 2:  # Two rows can agree by luck, and then show no spread.
         p_value = 1.0
     else:
         p_value = 2 * stdtr(freedom, -abs(mean) / std_error) if std_error else mean == 0
