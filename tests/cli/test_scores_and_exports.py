@@ -145,9 +145,22 @@ def test_export_renames_columns_and_classes(run, X):
 
 
 def test_export_says_what_it_does_not_know_of_the_file(run, train):
-    train("rate,n,label\n5%,1,a\n7%,-200,b\n9%,3,b\n", "--target label --missing n=-200")
+    rows = "rate,n,m,label\n5%,1,1,a\n7%,1,1,b\n5%,-200,1,c\n5%,1,3,d\n"
+    train(rows, "--target label --missing=-200")
+    assert run("export model").err.splitlines() == [
+        "The export needs 0.05 for 5%, in 'rate'.",
+        "The export needs a missing value in place of '-200', in 'rate', 'n', 'm'.",
+    ]
+    train("size;day;label\n1,5;31.01.2024;a\n2,5;31.01.2024;b\n1,5;01.02.2024;c\n")
     said = run("export model").err
-    assert "0.05 for 5%" in said and "'n' had '-200' for missing" in said
-    train("size;day;label\n1,5;31.01.2024;a\n2,5;01.02.2024;b\n", "--target label")
-    said = run("export model").err
-    assert "'size' must reach the export as bare" in said and "such as 2024-01-31" in said
+    assert "such as 1234.5, in 'size'" in said and "such as 2024-01-31, in 'day'" in said
+
+
+def test_sql_reads_text_with_spaces_around_it_as_predict_does(run, train, score):
+    rows = "call,label\nFight ,a\nFight,a\n Theft,b\nNoise,c\nNoise,c\nNoise,c\n"
+    train(rows)
+    pd.read_csv("train.csv").to_sql("data", database := sqlite3.connect(":memory:"))
+    found = pd.read_sql(run("export model").out, database)
+    assert found.prediction.tolist() == score(rows) == list("aabccc")
+    pytest.importorskip("onnx")
+    assert "text without the spaces" in run("export model -o m.onnx").err

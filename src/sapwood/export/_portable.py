@@ -44,6 +44,12 @@ def tested_features(model: Model) -> list[int]:
     return [j for j in range(len(model.schema.columns)) if model.is_tested(j)]
 
 
+def padded_features(estimator: Any) -> set[int]:
+    """The columns whose text `sapwood fit` read without the spaces around it."""
+    reading = vars(estimator).get("_reading")
+    return {j for j, spelling in reading.spellings.items() if spelling.padded} if reading else set()
+
+
 def spellings(column: Column, language: str) -> list[list[Any]]:
     """The values that count as each category: all text, all whole numbers or all floats.
 

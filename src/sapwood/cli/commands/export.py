@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sapwood
 from sapwood._data.schema.schema import suggest
+from sapwood._model.format.reading import Spelling
 from sapwood._util.files import write_atomically
 from sapwood.cli._console import listed, say
 from sapwood.cli._output import check_output, suffix_of, write_text
@@ -36,11 +38,7 @@ def run(options: Namespace) -> None:
         about = f"with the inputs {', '.join(repr(source.name) for source in exported.graph.input)}"
     if options.output is not None:
         say(f"Wrote {options.output}: {about}.")
-    _warn_of_spellings(model)
-    if form == "SQL" and options.dialect in (None, "sqlite"):
-        for column in vars(model)["_model"].schema.columns:
-            if column.kind in ("date", "datetime"):
-                say(f"SQLite must hold the dates of {column.name!r} as text such as 2024-01-31.")
+    _say_what_it_needs(model, "onnx" if form == "ONNX" else options.dialect or "sqlite")
 
 
 def _export(export: Callable[..., Any], model: Any, given: dict[str, Any]) -> Any:
@@ -73,14 +71,27 @@ def _renamed(names: list[str], changes: list[tuple[str, str]], what: str) -> lis
     return [new_names.get(name, name) for name in names]
 
 
-def _warn_of_spellings(model: object) -> None:
-    """An export takes values, and knows nothing of how the training file spelt them."""
-    reading, names = vars(model).get("_reading"), vars(model)["_model"].schema.names
-    for j, spelling in reading.spellings.items() if reading else ():
-        if spelling.unit == "%":
-            say(f"Column {names[j]!r} was read in %, so give the export 0.05 for 5%.")
-        elif spelling.unit or spelling.decimal == "comma":
-            say(f"Column {names[j]!r} must reach the export as bare numbers, such as 1234.5.")
-        if spelling.missing:
-            codes = ", ".join(map(repr, spelling.missing))
-            say(f"Column {names[j]!r} had {codes} for missing, so give the export NULL or NaN.")
+def _say_what_it_needs(model: Any, engine: str) -> None:
+    """An export takes values, and not the way that the training file spelt them."""
+    fitted, reading = vars(model)["_model"], vars(model).get("_reading")
+    spellings = reading.spellings if reading else {}
+    needs = defaultdict(list)
+    for j, column in enumerate(fitted.schema.columns):
+        if fitted.is_tested(j):
+            for need in _needs(column.kind, spellings.get(j, Spelling()), engine):
+                needs[need].append(repr(column.name))
+    for need, names in needs.items():
+        say(f"The export needs {need}, in {listed(names)}.")
+
+
+def _needs(kind: str, spelling: Spelling, engine: str) -> Iterator[str]:
+    if spelling.unit == "%":
+        yield "0.05 for 5%"
+    elif spelling.unit or spelling.decimal == "comma":
+        yield "bare numbers such as 1234.5"
+    if spelling.missing:
+        yield f"a missing value in place of {' or '.join(map(repr, spelling.missing))}"
+    if engine == "onnx" and spelling.padded:
+        yield "text without the spaces that the training file had around it"
+    if engine == "sqlite" and kind in ("date", "datetime"):
+        yield "dates as text such as 2024-01-31"

@@ -255,7 +255,7 @@ class _Trainer:
     def _spelling(self, values: pl.Series, guesser: ColumnGuesser) -> Spelling:
         """What a later file needs. A column that showed no convention takes that of its file."""
         found, kind = self.spellings[values.name], kind_of(values.dtype)
-        words = Spelling(missing=found.missing, not_missing=found.not_missing)
+        words = Spelling(missing=found.missing, not_missing=found.not_missing, padded=found.padded)
         if values.name not in self.spelt:
             return words
         if kind == "date":

@@ -12,7 +12,14 @@ from sapwood._data.targets import split_outputs
 from sapwood._model.model import Model
 
 from .._nodes import NodeTable, class_columns, output_columns
-from .._portable import input_names, plain_labels, portable_model, tested_features, with_class_names
+from .._portable import (
+    input_names,
+    padded_features,
+    plain_labels,
+    portable_model,
+    tested_features,
+    with_class_names,
+)
 from ._dialects import DIALECTS, Dialect, chain
 from ._inputs import Input
 from ._limits import check_nesting, check_size
@@ -65,7 +72,8 @@ def export_sql(
     while any(names[j].lower().startswith(prefix) for j in features):
         prefix = "_" + prefix
     carried = [(f"{prefix}_{i}",) * 2 for i in range(len(kept))]
-    inputs = {j: Input(fitted.schema.columns[j], names[j], sql) for j in features}
+    padded = padded_features(model)
+    inputs = {j: Input(fitted.schema.columns[j], names[j], sql, j in padded) for j in features}
     read = [(name, f"t.{sql.name(own)}") for (name, _), own in zip(carried, kept, strict=True)]
     read += [(x.name, x.read(f"t.{x.name}", fitted.missing != "learn")) for x in inputs.values()]
     source = ".".join(map(sql.name, [table] if isinstance(table, str) else table))
