@@ -1,7 +1,7 @@
 """Every estimator parameter, with its default, its check and its documentation.
 
 An estimator inherits the groups that apply to it, and may declare a parameter again to change the
-default.
+default. The docstrings and docs/parameters.md are both made from these declarations.
 """
 
 from __future__ import annotations
@@ -136,86 +136,118 @@ class GrowthParameters(BaseEstimator):
     criterion: str = parameter(
         "squared_error",
         [one_of(*criterion_names(classifies=False))],
-        "What a split lowers. 'friedman_mse' chooses the same splits as 'squared_error'.",
+        "The measure of impurity that a split should lower. 'friedman_mse' chooses the same "
+        "splits as 'squared_error'.",
     )
-    max_depth: int | None = parameter(None, [whole(1), NONE], "The most tests on a path.")
+    max_depth: int | None = parameter(
+        None, [whole(1), NONE], "The greatest depth of a tree. None sets no limit."
+    )
     min_samples_split: int | float = parameter(
         2,
         [whole(2), number("(0, 1]", "a share")],
-        "The fewest rows in a node that is split, as a count or a share of all rows.",
+        "The fewest rows that a node needs in order to be split, as a count or as a share of all "
+        "rows.",
     )
     min_samples_leaf: int | float = parameter(
         1,
         [whole(1), number("(0, 1)", "a share")],
-        "The fewest rows in a branch that has any. C4.5 asks it of two branches, by weight.",
+        "The fewest rows that a leaf may have, as a count or as a share of all rows. The empty "
+        "branches of a multiway split are exempt. C4.5 requires it of only two branches, and "
+        "counts weight instead of rows.",
     )
     min_weight_fraction_leaf: float = parameter(
-        0.0, [number("[0, 0.5]")], "The least share of all weight in a branch that has any."
+        0.0,
+        [number("[0, 0.5]")],
+        "The smallest share of the total weight that a leaf may have. The empty branches of a "
+        "multiway split are exempt.",
     )
     max_features: int | float | str | None = parameter(
         None,
         [whole(1), number("(0, 1]", "a share"), one_of("sqrt", "log2", None)],
-        "How many features are drawn for each split. Those constant in the node do not count.",
+        "How many features are drawn at random for each split. None uses all of them. Features "
+        "that are constant in the node do not count.",
     )
     max_leaf_nodes: int | None = parameter(
-        None, [whole(2), NONE], "Grow the best split first, up to this many leaves."
+        None,
+        [whole(2), NONE],
+        "The most leaves that a tree may have. The splits that gain most are made first.",
     )
     min_impurity_decrease: float = parameter(
-        0.0, [SIZE], "The least fall in impurity, times the node's share of all weight."
+        0.0,
+        [SIZE],
+        "A node is split only if the decrease in impurity, multiplied by the node's share of the "
+        "total weight, is at least this.",
     )
-    min_gain: float = parameter(0.0, [SIZE], "The least fall in impurity within the node.")
+    min_gain: float = parameter(
+        0.0,
+        [SIZE],
+        "A node is split only if its impurity decreases by at least this much, whatever its size.",
+    )
     categorical_features: ArrayLike | None = parameter(
         "from_dtype",
         [one_of("from_dtype", None), LIST],
-        "The names, positions or mask of columns to read as categories. Text and category "
-        "columns always are.",
+        "Further columns to treat as categories, such as numeric codes, given as names, positions "
+        "or a boolean mask. Text and category columns are always treated as categories.",
     )
     categorical_split: str = parameter(
         "subset",
         [one_of("subset", "multiway", "one_vs_rest")],
-        "Split a column's categories into two sets, into a branch each, or into one and the rest.",
+        "How a column of categories is split. 'subset' divides the categories into two sets, "
+        "'multiway' gives each its own branch, and 'one_vs_rest' separates one from all the "
+        "others.",
     )
     categorical_penalty: float | str = parameter(
         "auto",
         [SIZE, one_of("auto")],
-        "When features compete, take this many times the gain expected by chance from a "
-        "categorical split, so that columns of many categories do not win by noise. 'auto' is 1 "
-        "for subset splits whose ccp_alpha is chosen on held-out rows, and otherwise 0.",
+        "Keeps columns with many categories from winning a split by chance. The gain that is "
+        "expected by chance is multiplied by this and subtracted from the gain of a categorical "
+        "split. 'auto' is 1 for subset splits when `ccp_alpha` is chosen on held-out rows, and 0 "
+        "otherwise.",
     )
     missing: str = parameter(
         "learn",
         [one_of("learn", "fractional", "blend")],
-        "'learn' sends missing values down the branch that scores best. 'fractional' sends them "
-        "down all, by the branches' weights. 'blend' trains so too, and predicts by the branches' "
-        "counts.",
+        "Where a row with a missing value goes at a split. 'learn' sends it down the branch that "
+        "scores best. 'fractional' sends it down every branch, in proportion to the branches' "
+        "weights. 'blend' trains like 'fractional', but mixes the branches' class counts when it "
+        "predicts.",
     )
     monotonic_cst: ArrayLike | None = parameter(
         None,
         [LIST, DICT, NONE],
-        "For each feature, or by name: 1 if the prediction may only rise with it, -1 if it may "
-        "only fall, else 0. For two classes, the prediction is the second's probability.",
+        "Monotonic constraints, as a list with an item for each feature or as a dict by name. 1 "
+        "means that the prediction may only rise with the feature, -1 that it may only fall, and "
+        "0 leaves it free. With two classes, the constraint is on the probability of the second.",
     )
     pruning: str | None = parameter(
         None,
         [one_of(None, *RULES)],
-        "How each grown tree is cut back, before `ccp_alpha` acts.",
+        "The method by which each tree is pruned after it is grown, and before `ccp_alpha` is "
+        "applied. 'pre' and 'reduced_error' use validation rows, 'pessimistic' is the method of "
+        "C4.5, and 'merge' joins similar leaves.",
     )
     validation_fraction: float = parameter(
         1 / 3,
         [number("(0, 1)")],
-        "The share of rows held out for 'pre' and 'reduced_error' if `fit` gets no `X_val`.",
+        "The share of the rows that is held out for pruning='pre' and 'reduced_error', unless "
+        "`fit` is given `X_val` and `y_val`.",
     )
     merge_threshold: float = parameter(
-        0.1, [SIZE], "'merge' joins sibling leaves if their impurity rises by less than this."
+        0.1,
+        [SIZE],
+        "With pruning='merge', sibling leaves are joined if that raises their impurity by less "
+        "than this.",
     )
     n_jobs: int | None = parameter(
         None,
         [Form("an integer but 0", lambda value: isinstance(value, Integral) and value != 0), NONE],
-        "How many threads to use, as in joblib; -1 for all cores. It never changes the result.",
+        "The number of threads, as in joblib: -1 uses all cores. It never changes the result.",
     )
     verbose: int = parameter(0, [whole(0), FLAG], "Whether `fit` shows a progress bar.")
     random_state: int | np.random.RandomState | None = parameter(
-        None, [whole(0, 2**32 - 1), SEED, NONE], "Fixes every random draw."
+        None,
+        [whole(0, 2**32 - 1), SEED, NONE],
+        "The seed of every random choice. Give an integer to get the same model each time.",
     )
 
 
@@ -226,26 +258,31 @@ class ClassParameters:
     criterion: str = parameter(
         "gini",
         [one_of(*criterion_names(classifies=True))],
-        "What a split lowers. 'log_loss' is 'entropy'. 'gain_ratio' takes, of the features with "
-        "at least average gain in entropy, that with the best ratio to the split's own entropy.",
+        "The measure of impurity that a split should lower. 'log_loss' is the same as 'entropy'. "
+        "'gain_ratio' is the rule of C4.5: among the features with at least average information "
+        "gain, it takes the one with the highest ratio of gain to split information.",
     )
     class_weight: Mapping[Any, float] | list[Mapping[Any, float]] | str | None = parameter(
         None,
         [DICT, LIST, one_of("balanced", "balanced_subsample", None)],
-        "Weights by class, or a list of those by output. 'balanced' gives all classes one total "
-        "weight; 'balanced_subsample' does so within each tree's rows.",
+        "A dict with a weight for each class, or a list of such dicts for several outputs. "
+        "'balanced' gives every class the same total weight, and 'balanced_subsample' does so "
+        "within the rows that each tree drew.",
     )
     ccp_metric: str = parameter(
         "brier",
         [one_of(*CLASS_LOSSES)],
-        "What `ccp_alpha` is chosen by on held-out rows: the Brier score of the probabilities, or "
-        "the accuracy of the labels, which sees nothing in a leaf where a rare class is likelier.",
+        "The score by which `ccp_alpha` is chosen on held-out rows: the Brier score of the "
+        "probabilities, or the accuracy of the labels. Accuracy tends to prune away the splits "
+        "that find a rare class.",
     )
     confidence: float = parameter(
-        0.25, [number("(0, 0.5]")], "The level of 'pessimistic' pruning. Lower prunes more."
+        0.25,
+        [number("(0, 0.5]")],
+        "The confidence factor of pruning='pessimistic'. A lower value prunes more.",
     )
     subtree_raising: bool = parameter(
-        True, [FLAG], "Whether 'pessimistic' pruning may put a node's largest branch in its place."
+        True, [FLAG], "Whether pruning='pessimistic' may replace a node by its largest branch."
     )
 
 
@@ -254,13 +291,17 @@ class TreeParameters:
     """The parameters of single trees."""
 
     splitter: str = parameter(
-        "best", [one_of("best", "random")], "Try every cut of a feature, or one at random."
+        "best",
+        [one_of("best", "random")],
+        "'best' tries every threshold of a feature, and 'random' tries one that is drawn at "
+        "random.",
     )
     ccp_alpha: float | str = parameter(
         0.0,
         [number("[0, inf]"), one_of("cv", "1se")],
-        "The price of a leaf in cost-complexity pruning. 'cv' takes the best in cross-validation, "
-        "and '1se' the highest within a standard error of that.",
+        "The cost of each leaf in cost-complexity pruning: a higher value prunes more. 'cv' "
+        "chooses it by cross-validation, and '1se' takes the highest value that scores within one "
+        "standard error of the best.",
     )
 
 
@@ -271,16 +312,21 @@ class C45Parameters:
     mdl_correction: bool = parameter(
         True,
         [FLAG],
-        "Charge a numeric cut the bits that it takes to name it, and keep it off the extremes.",
+        "Whether the gain of a numeric split is reduced by the bits that it takes to name its "
+        "threshold, and very small branches of such a split are ruled out.",
     )
     collapse: bool = parameter(
-        True, [FLAG], "Make a leaf of each subtree that saves no training errors."
+        True,
+        [FLAG],
+        "Whether a subtree that makes no fewer training errors than a leaf is replaced by that "
+        "leaf.",
     )
     release_8: bool = parameter(
         True,
         [FLAG],
-        "Keep the program's fine print: sizes count weight, gains within 0.001 of the average "
-        "reach it, and columns of very many categories are left out of that average.",
+        "Whether to follow the details of Quinlan's program: sizes count weight instead of rows, "
+        "a gain within 0.001 of the average counts as reaching it, and columns with very many "
+        "categories are left out of that average.",
     )
 
 
@@ -292,28 +338,34 @@ class ForestParameters:
     bootstrap: bool | str = parameter(
         True,
         [FLAG, one_of("balanced")],
-        "Whether each tree's rows are drawn with replacement. 'balanced' draws from every class "
-        "as many as the smallest has.",
+        "Whether each tree draws its rows with replacement. With 'balanced', it draws as many "
+        "rows from every class as the smallest class has.",
     )
     max_samples: int | float | None = parameter(
         None,
         [whole(1), number("(0, inf)", "a share"), NONE],
-        "How many rows each tree draws, as a count or a share. With bootstrap=False they are "
-        "drawn without replacement. With 'balanced' it can only lower the number.",
+        "How many rows each tree draws, as a count or as a share of all rows. With "
+        "bootstrap=False they are drawn without replacement. With bootstrap='balanced' it can "
+        "only lower the number.",
     )
     oob_score: bool | str | Callable[..., float] = parameter(
         False,
         [FLAG, Form("a function", callable), SCORER],
-        "Score each row with the trees that did not draw it: by `score`, by a scorer, or by "
-        "`metric(y, pred)`. A metric that calls `pred` y_score or y_proba gets probabilities.",
+        "Whether to predict each training row with the trees that did not draw it, and keep the "
+        "score as `oob_score_`. True gives accuracy or R². You can also pass a scorer, its name, "
+        "or a function `metric(y, pred)`, which gets probabilities if it calls its second "
+        "argument y_score or y_proba.",
     )
     ccp_alpha: float | str = parameter(
         0.0,
         [number("[0, inf]"), one_of("oob")],
-        "The price of a leaf in cost-complexity pruning. 'oob' takes the best out of bag.",
+        "The cost of each leaf in cost-complexity pruning: a higher value prunes more. 'oob' "
+        "chooses the value with the lowest out-of-bag loss.",
     )
     warm_start: bool = parameter(
-        False, [FLAG], "Whether `fit` keeps the trees that it has, and adds to them."
+        False,
+        [FLAG],
+        "Whether `fit` keeps the trees of the last fit and adds to them, up to `n_estimators`.",
     )
 
 
@@ -334,7 +386,10 @@ class QuantileParameters:
     """The parameters of regression forests."""
 
     quantiles: bool = parameter(
-        False, [FLAG], "Keep the training targets, and calibrate `predict_quantiles` out of bag."
+        False,
+        [FLAG],
+        "Whether to prepare for `predict_quantiles`. The training targets are then kept in the "
+        "model and in its file.",
     )
 
 
@@ -348,24 +403,28 @@ class TuningParameters:
     effort: float = parameter(
         1.0,
         [number("(0, 100]")],
-        "Trades time for accuracy. The time to fit and to predict, and the model's size, all go "
-        "about by it.",
+        "Trades time for accuracy. The time to fit, the time to predict and the size of the model "
+        "all grow roughly in proportion to it.",
     )
     n_estimators: int | str = parameter(
-        "auto", [whole(1), AUTO], "The number of trees that are kept, bagged and boosted together."
+        "auto",
+        [whole(1), AUTO],
+        "The number of trees to keep, counting both bagged and boosted ones. 'auto' chooses it "
+        "within the limits that `effort` sets.",
     )
     splitter: str = parameter(
         "auto",
         [one_of("best", "random"), AUTO],
-        "Try every cut of a feature, or one at random. 'auto' tunes it.",
+        "'best' tries every threshold of a feature, 'random' tries one that is drawn at random, "
+        "and 'auto' tunes the choice.",
     )
     max_features: int | float | str | None = parameter(
         "auto",
         [*GrowthParameters._parameters["max_features"].forms, AUTO],
-        "How many features are drawn for each split. 'auto' tunes it.",
+        "How many features are drawn at random for each split. 'auto' tunes it.",
     )
     min_samples_leaf: Any = parameter(
         "auto",
         [*GrowthParameters._parameters["min_samples_leaf"].forms, AUTO],
-        "The fewest rows in a leaf. 'auto' tunes it.",
+        "The fewest rows that a leaf may have. 'auto' tunes it.",
     )
