@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import mmap
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from sapwood._core.util.stop import Stop
+from sapwood._core.util.stop import Stop, Stopped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -65,19 +66,53 @@ def thread_pool(n_threads: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
 
 def wait_for(future: Future[Result]) -> Result:
     while not future.done():
-        wait([future], timeout=0.1)  # Not every system lets Ctrl-C end an endless wait.
+        with suppress(TimeoutError):
+            future.exception(timeout=0.1)  # Not every system lets Ctrl-C end an endless wait.
     return future.result()
 
 
 def map_threads(
     function: Callable[[Item, Stop], Result], items: Iterable[Item], n_threads: int
 ) -> list[Result]:
-    if n_threads <= 1:
+    """The caller is one of the threads, so the work goes on while the others start.
+
+    An error stops all items. Of several, that of the first item is raised.
+    """
+    listed = list(items)
+    n_helpers = min(n_threads, len(listed)) - 1
+    if n_helpers <= 0:
         stop = Stop()
-        return [function(item, stop) for item in items]
-    tasks = list(items)
-    with thread_pool(min(n_threads, len(tasks)) or 1) as (pool, stop):
-        return list(map(wait_for, [pool.submit(function, task, stop) for task in tasks]))
+        return [function(item, stop) for item in listed]
+    waiting = deque(enumerate(listed))
+    results: dict[int, Result] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        with suppress(IndexError):  # No item is left.
+            while not errors:
+                i, item = waiting.popleft()
+                try:
+                    results[i] = function(item, stop)
+                except BaseException as error:
+                    errors[i] = error
+                    stop.set()
+
+    with thread_pool(n_helpers) as (pool, stop):
+        try:
+            helpers = [pool.submit(work) for _ in range(n_helpers)]
+            work()
+            for helper in helpers:
+                wait_for(helper)
+        finally:
+            waiting.clear()
+    if errors:
+        raise errors[min(errors, key=lambda i: (_urgency(errors[i]), i))]
+    return [results[i] for i in range(len(listed))]
+
+
+def _urgency(error: BaseException) -> int:
+    """Ctrl-C comes before an error, and that before the ends that it brought about."""
+    return 2 if isinstance(error, Stopped) else int(isinstance(error, Exception))
 
 
 def even_slices(length: int, n_parts: int) -> list[slice]:
