@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 from sapwood._core.data.rank import (
     copy_columns,
     gather_values,
+    list_items,
     pack_keys,
     rank_by_hashing,
-    rank_in_order,
+    rank_by_items,
+    rank_stored,
 )
 from sapwood._core.util.stop import Stop
 from sapwood._util.arrays import issparse
@@ -27,6 +30,8 @@ DENSE_SHARE = 0.05
 CELLS_IN_CACHE = 2**16
 #: Of a sparse table, that are ranked or packed at a time.
 CELLS_PER_BLOCK = 2**18
+#: Packed rows that stay in cache while each block adds its keys to them.
+ROWS_IN_CACHE = 2**15
 
 # The layout of a feature's description; _core/_search.pxd explains each field.
 FIELD = np.dtype(
@@ -80,21 +85,42 @@ def rank_table(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
     return _rank_dense(matrix, schema, n_threads if matrix.size > 50_000 else 1)
 
 
-def _describe(n_keys: NDArray[Any], values: NDArray[Any], schema: Schema) -> NDArray[np.void]:
+class _Distinct(NamedTuple):
+    """The distinct values of some columns, one column after another."""
+
+    values: NDArray[Any]
+    n_keys: NDArray[np.uint32]
+
+
+def _describe(
+    parts: list[_Distinct], schema: Schema, n_threads: int
+) -> tuple[NDArray[np.void], NDArray[Any]]:
+    """The fields and values of a table. It empties `parts`, so as not to hold the values twice."""
+    n_keys = np.concatenate([part.n_keys for part in parts], dtype=np.int64)
+    starts = np.cumsum([0, *(len(part.values) for part in parts)])
+    values, waiting = np.empty(starts[-1], parts[0].values.dtype), dict(enumerate(parts))
+    parts.clear()
+
+    def move(i: int, stop: Stop) -> None:
+        values[starts[i] : starts[i + 1]] = waiting.pop(i).values
+
+    map_threads(move, range(len(waiting)), n_threads if len(values) > CELLS_PER_BLOCK else 1)
     fields = np.zeros(len(n_keys), FIELD)
     fields["n_keys"], fields["first_value"] = n_keys, np.cumsum(n_keys) - n_keys
     fields["has_missing"] = values[fields["first_value"]] == -np.inf
     fields["n_categories"] = schema.n_categories
-    return fields
+    return fields, values
 
 
 def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
     n_rows, n_columns = matrix.shape
     # A block spans a cache line of each row if that takes little memory, and more in a short table.
-    width = max(min(16, 2**22 // n_rows), CELLS_IN_CACHE // n_rows, 1)
-    blocks = even_slices(n_columns, max(-(-n_columns // width), 2 * n_threads - 1))
+    width = max(min(16, 2**22 // n_rows), 2 * CELLS_IN_CACHE // n_rows, 1)
+    # Columns differ in cost, so threads need several blocks each to end together.
+    n_blocks = min(8 * (n_threads - 1), matrix.size // CELLS_IN_CACHE + 1)
+    blocks = even_slices(n_columns, max(-(-n_columns // width), n_blocks))
 
-    def rank(columns: slice, stop: Stop) -> tuple[NDArray[Any], ...]:
+    def rank(columns: slice, stop: Stop) -> tuple[NDArray[Any], _Distinct]:
         block = np.empty((columns.stop - columns.start, n_rows), matrix.dtype)
         if copy_columns(matrix[:, columns], block):
             raise OverflowError
@@ -102,37 +128,34 @@ def _rank_dense(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
         rank_by_hashing(block, keys, n_keys)
         others = np.flatnonzero(n_keys == 0)
         for part in even_slices(len(others), len(others) * n_rows // CELLS_IN_CACHE):
-            copies = block[others[part]]
-            rank_in_order(block, keys, n_keys, others[part], copies, np.argsort(copies))
-            del copies
+            items = np.empty((part.stop - part.start, n_rows), np.uint64)
+            list_items(block, others[part], items)
+            items.sort()
+            rank_by_items(block, others[part], items, keys, n_keys)
+            del items
         keys = keys.astype(np.min_scalar_type(n_keys.max() - 1), copy=False)
-        return keys, n_keys, block.reshape(-1)[: gather_values(block, n_keys)].copy()
+        return keys, _Distinct(_shorten(block, gather_values(block, n_keys)), n_keys)
 
     try:
-        keys, n_keys, distinct = map(list, zip(*map_threads(rank, blocks, n_threads), strict=True))
+        keys, distinct = map(list, zip(*map_threads(rank, blocks, n_threads), strict=True))
     except OverflowError:
         refuse_infinity(matrix, schema)  # once, however many blocks met one
         raise
-    values = _join_and_free(distinct)
-    table = _unpacked(n_rows, _describe(np.concatenate(n_keys), values, schema), values)
+    table = _unpacked(n_rows, *_describe(distinct, schema, n_threads))
+    fields = [table.fields[columns].view("u1") for columns in blocks]
 
     def pack(rows: slice, stop: Stop) -> None:
-        for columns, block in zip(blocks, keys, strict=True):
-            fields = table.fields[columns].view("u1")
-            pack_keys(block, fields, table.packed, table.row_bytes, rows.start, rows.stop)
+        for block, own in zip(keys, fields, strict=True):
+            pack_keys(block, own, table.packed, table.row_bytes, rows.start, rows.stop)
 
-    map_threads(pack, even_slices(n_rows, n_threads), n_threads)
+    map_threads(pack, even_slices(n_rows, max(n_threads, n_rows // ROWS_IN_CACHE)), n_threads)
     return table
 
 
-def _join_and_free(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """`np.concatenate`, without holding all items twice. It empties the list."""
-    joined = np.empty(sum(map(len, parts)), parts[0].dtype)
-    end = len(joined)
-    while parts:
-        joined[end - len(parts[-1]) : end] = parts[-1]
-        end -= len(parts.pop())
-    return joined
+def _shorten(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """The first items, copied if that frees much of the array."""
+    first = array.reshape(-1)[:length]
+    return first if 4 * length > 3 * array.size else first.copy()
 
 
 def _unpacked(n_rows: int, fields: NDArray[np.void], values: NDArray[Any]) -> RankedTable:
@@ -164,45 +187,43 @@ def _rank_sparse(matrix: Matrix, schema: Schema, n_threads: int) -> RankedTable:
 
     n_rows, n_columns = matrix.shape
     columns = matrix.tocsc()
-    keys, zero_key = np.empty(columns.nnz, np.uint32), np.zeros(n_columns, np.uint32)
+    cells, start = columns.data, columns.indptr.astype(np.int64)
+    keys, zero_key = np.empty(columns.nnz, np.uint32), np.empty(n_columns, np.uint32)
 
-    def rank(block: slice, stop: Stop) -> tuple[NDArray[Any], ...]:
-        start = columns.indptr[block.start : block.stop + 1]
-        stored, sizes = slice(start[0], start[-1]), np.diff(start)
-        with_zeros = np.flatnonzero(sizes < n_rows)  # One more cell stands for all of them.
-        cells = np.nan_to_num(columns.data[stored], nan=-np.inf)
-        cells = np.append(cells + 0, np.zeros(len(with_zeros), matrix.dtype))  # -0 + 0 is 0
-        column = np.append(np.repeat(np.arange(len(sizes)), sizes), with_zeros)
-        distinct, number = np.unique(cells, return_inverse=True)
-        pairs, place = np.unique(column * len(distinct) + number, return_inverse=True)
-        n_keys = np.bincount(pairs // len(distinct))
-        place -= (np.cumsum(n_keys) - n_keys)[column]
-        keys[stored], zero_key[block][with_zeros] = np.split(place, [sizes.sum()])
-        return n_keys, distinct[pairs % len(distinct)]
+    def rank(block: slice, stop: Stop) -> _Distinct:
+        own_start = start[block.start : block.stop + 1]
+        n_keys = np.empty(block.stop - block.start, np.uint32)
+        values = np.empty(own_start[-1] - own_start[0] + len(n_keys), matrix.dtype)
+        n_values = rank_stored(cells, own_start, n_rows, keys, n_keys, zero_key[block], values)
+        return _Distinct(_shorten(values, n_values), n_keys)
 
-    blocks = even_slices(n_columns, columns.nnz // CELLS_PER_BLOCK)
-    ranked = map_threads(rank, blocks, min(n_threads, len(blocks)))
-    n_keys, distinct = map(list, zip(*ranked, strict=True))
-    del ranked
-    values = _join_and_free(distinct)
-    fields = _describe(np.concatenate(n_keys), values, schema)
+    # By cells and not by columns, as a few common words hold most cells of a text.
+    edges = np.searchsorted(start, np.arange(CELLS_PER_BLOCK, columns.nnz, CELLS_PER_BLOCK))
+    blocks = [slice(*ends) for ends in pairwise(np.unique([0, *edges, n_columns]))]
+    fields, values = _describe(map_threads(rank, blocks, n_threads), schema, n_threads)
     fields["zero_key"] = zero_key
     columns = csc_array((keys, columns.indices, columns.indptr), matrix.shape)
     if columns.nnz > DENSE_SHARE * n_rows * n_columns:
-        return _pack_stored(columns, _unpacked(n_rows, fields, values))
+        return _pack_stored(columns.tocsr(), _unpacked(n_rows, fields, values), n_threads)
     by_row, by_column = (
-        (lists.indptr.astype(np.int64), lists.indices.astype(np.uint32), lists.data)
+        (lists.indptr.astype(np.int64), _as_unsigned(lists.indices), lists.data)
         for lists in (columns.tocsr(), columns)
     )
     return RankedTable(n_rows, fields, values, by_row=by_row, by_column=by_column)
 
 
-def _pack_stored(keys: Matrix, table: RankedTable) -> RankedTable:
+def _as_unsigned(indices: NDArray[Any]) -> NDArray[np.uint32]:
+    return indices.astype(np.int32, copy=False).view(np.uint32)
+
+
+def _pack_stored(keys: Matrix, table: RankedTable, n_threads: int) -> RankedTable:
     n_rows, n_columns = keys.shape
-    width = max(min(16, 2**22 // n_rows), CELLS_PER_BLOCK // n_rows, 1)
-    for columns in even_slices(n_columns, -(-n_columns // width)):
-        stored, fields = keys[:, columns].tocoo(), table.fields[columns]
-        block = np.repeat(fields["zero_key"][:, None], n_rows, axis=1)
+
+    def pack(rows: slice, stop: Stop) -> None:
+        stored, packed = keys[rows].tocoo(), table.packed[rows.start * table.row_bytes :]
+        block = np.repeat(table.fields["zero_key"][:, None], stored.shape[0], axis=1)
         block[stored.col, stored.row] = stored.data
-        pack_keys(block, fields.view("u1"), table.packed, table.row_bytes, 0, n_rows)
+        pack_keys(block, table.fields.view("u1"), packed, table.row_bytes, 0, stored.shape[0])
+
+    map_threads(pack, even_slices(n_rows, n_rows * n_columns // CELLS_PER_BLOCK), n_threads)
     return table

@@ -2,17 +2,22 @@
 
 A block holds some columns of the table, one in each of its rows, with -inf for a missing value.
 Ranking a column writes its keys, and moves its distinct values to its front in ascending order.
+
+A column with few distinct values is hashed. Any other is sorted as items: 64-bit words that hold
+the first 32 bits of a value above its row. numpy sorts those with vector instructions, several
+times as fast as it finds the order of the values themselves.
 """
 
 from cython cimport floating
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 import numpy as np
 
 from sapwood._core._search cimport Field
-from sapwood._core.util.sort cimport bit_length, sort_by_value
+from sapwood._core.util.arrays cimport span
+from sapwood._core.util.sort cimport bit_length, item_key, make_item, sort_by_value, sort_items
 
 
 cdef enum:
@@ -27,17 +32,35 @@ ctypedef fused Key:
 
 def copy_columns(const floating[:, :] columns, floating[:, ::1] block):
     """Fill the block. Return whether a value is infinite."""
-    cdef Py_ssize_t start, row, j, n = columns.shape[0]
-    cdef floating x, missing = -INFINITY
-    cdef bint infinite = False
+    cdef Py_ssize_t start, row, j, n_rows = columns.shape[0], size
+    cdef floating* tile
+    cdef int n_infinite = 0
     with nogil:
-        for start from 0 <= start < n by TILE:
+        for start from 0 <= start < n_rows by TILE:
+            size = min(n_rows - start, <Py_ssize_t>TILE)
             for j in range(columns.shape[1]):
-                for row in range(start, min(start + TILE, n)):
-                    x = columns[row, j]
-                    infinite |= fabs(x) == INFINITY
-                    block[j, row] = x + 0 if x == x else missing  # -0 + 0 is 0
-    return infinite
+                tile = &block[j, start]
+                for row in range(size):
+                    tile[row] = columns[start + row, j]
+            # Apart from the copying, so that the compiler can use vectors.
+            for j in range(columns.shape[1]):
+                tile = &block[j, start]
+                for row in range(size):
+                    n_infinite += is_infinite(tile[row])
+                    tile[row] = comparable(tile[row])
+            if n_infinite:
+                break
+    return n_infinite > 0
+
+
+cdef inline bint is_infinite(floating x) noexcept nogil:
+    return (x == <floating>INFINITY) | (x == <floating>-INFINITY)
+
+
+cdef inline floating comparable(floating x) noexcept nogil:
+    """One form for each value, so that equal values have equal bits."""
+    x += 0  # -0 + 0 is 0
+    return x if x == x else <floating>-INFINITY
 
 
 def rank_by_hashing(floating[:, ::1] block, uint32_t[:, ::1] keys, uint32_t[::1] n_keys):
@@ -86,23 +109,127 @@ cdef Py_ssize_t number_values(
     return n_found
 
 
-def rank_in_order(
-    floating[:, ::1] block, uint32_t[:, ::1] keys, uint32_t[::1] n_keys,
-    const Py_ssize_t[::1] chosen, const floating[:, ::1] copies, const Py_ssize_t[:, ::1] orders,
-):
-    """Rank the chosen columns, given a copy of each and the order that sorts it."""
-    cdef Py_ssize_t c, i, j
-    cdef uint32_t key
-    cdef floating x, last
+def list_items(const floating[:, ::1] block, const Py_ssize_t[::1] chosen, uint64_t[:, ::1] items):
+    """Fill a row of `items` from each chosen column."""
+    cdef Py_ssize_t c
     with nogil:
         for c in range(chosen.shape[0]):
-            j, key, last = chosen[c], 0, copies[c, orders[c, 0]]
-            for i in range(block.shape[1]):
-                x = copies[c, orders[c, i]]
-                key += x != last
-                block[j, key] = last = x
-                keys[j, orders[c, i]] = key
-            n_keys[j] = key + 1
+            make_items(&block[chosen[c], 0], block.shape[1], &items[c, 0])
+
+
+def rank_by_items(
+    floating[:, ::1] block, const Py_ssize_t[::1] chosen, uint64_t[:, ::1] items,
+    uint32_t[:, ::1] keys, uint32_t[::1] n_keys,
+):
+    """Rank the chosen columns, whose items have been sorted."""
+    cdef Py_ssize_t c, j, n = block.shape[1]
+    cdef uint64_t[::1] spare = np.empty(n, np.uint64)
+    with nogil:
+        for c in range(chosen.shape[0]):
+            j = chosen[c]
+            n_keys[j] = rank_sorted(&block[j, 0], n, &items[c, 0], &spare[0], &keys[j, 0])
+
+
+def rank_stored(
+    const floating[::1] cells, const int64_t[::1] start, Py_ssize_t n_rows,
+    uint32_t[::1] keys, uint32_t[::1] n_keys, uint32_t[::1] zero_key, floating[::1] distinct,
+):
+    """Rank sparse columns, whose cells and keys begin at `start`. List their distinct values one
+    column after another, and return how many there are."""
+    cdef Py_ssize_t i, j, n_stored, n, n_distinct = 0, longest = np.diff(start).max() + 1
+    cdef uint64_t[::1] items = np.empty(longest, np.uint64), spare = np.empty_like(items)
+    cdef uint32_t[::1] own_keys = np.empty(longest, np.uint32)
+    cdef floating* column
+    with nogil:
+        for j in range(n_keys.shape[0]):
+            n_stored = start[j + 1] - start[j]
+            n = n_stored + (n_stored < n_rows)  # One more cell stands for all that are left out.
+            distinct[n_distinct + n - 1] = 0
+            column = &distinct[n_distinct]
+            for i in range(n_stored):
+                column[i] = comparable(cells[start[j] + i])
+            make_items(column, n, span(items, 0, n))
+            sort_items(&items[0], n, &spare[0])
+            n_keys[j] = rank_sorted(column, n, &items[0], &spare[0], &own_keys[0])
+            for i in range(n_stored):
+                keys[start[j] + i] = own_keys[i]
+            zero_key[j] = own_keys[n_stored] if n > n_stored else 0
+            n_distinct += n_keys[j]
+    return n_distinct
+
+
+cdef inline uint64_t ordered_bits(floating x) noexcept nogil:
+    """A whole number that sorts as x does. That of a float32 is in the high half."""
+    cdef uint32_t half
+    cdef uint64_t bits
+    if floating is float:
+        memcpy(&half, &x, 4)
+        return <uint64_t>(half ^ (<uint32_t>(0 - (half >> 31)) | 0x80000000U)) << 32
+    else:
+        memcpy(&bits, &x, 8)
+        return bits ^ ((0 - (bits >> 63)) | 1ULL << 63)
+
+
+cdef inline void restore_value(uint64_t bits, floating* x) noexcept nogil:
+    """The inverse of `ordered_bits`."""
+    cdef uint32_t half
+    bits ^= ((bits >> 63) - 1) | 1ULL << 63
+    if floating is float:
+        half = item_key(bits)
+        memcpy(x, &half, 4)
+    else:
+        memcpy(x, &bits, 8)
+
+
+cdef inline void make_items(const floating* column, Py_ssize_t n, uint64_t* items) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(n):
+        items[row] = make_item(item_key(ordered_bits(column[row])), row)
+
+
+cdef uint32_t rank_sorted(
+    floating* column, Py_ssize_t n, uint64_t* items, uint64_t* spare, uint32_t* keys
+) noexcept nogil:
+    """Rank a column by its sorted items, which are used up. Return the number of keys.
+
+    The bits of the distinct values gather at the front of `items`, behind those still to be read.
+    """
+    cdef Py_ssize_t i, run_end = 0
+    cdef uint64_t item, bits, high = 0, last = 0  # No value has the bits 0.
+    cdef uint32_t row, n_keys = 0
+    if floating is double:
+        # Items of the last 32 bits. In a loop of their own, many reads are under way at once.
+        for i in range(n):
+            row = <uint32_t>items[i]
+            spare[i] = make_item(<uint32_t>ordered_bits(column[row]), row)
+    for i in range(n):
+        if floating is float:
+            item = items[i]
+            bits = item >> 32 << 32
+        else:
+            if i == run_end:
+                high = items[i] >> 32 << 32
+                run_end = i + order_run(items + i, spare + i, n - i)
+            item = spare[i]
+            bits = high | item_key(item)
+        n_keys += bits != last
+        keys[<uint32_t>item] = n_keys - 1
+        items[n_keys - 1] = last = bits
+    for i in range(n_keys):
+        restore_value(items[i], column + i)
+    return n_keys
+
+
+cdef inline Py_ssize_t order_run(uint64_t* high, uint64_t* low, Py_ssize_t n_left) noexcept nogil:
+    """Sort the first `low` items, whose `high` ones share a key and are used up. Count them."""
+    cdef Py_ssize_t n = 1
+    cdef bint ascends = True
+    while n < n_left and item_key(high[n]) == item_key(high[0]):
+        ascends &= low[n - 1] < low[n]
+        n += 1
+    if not ascends:
+        sort_items(low, n, high)
+    return n
 
 
 def gather_values(floating[:, ::1] block, const uint32_t[::1] n_keys):
