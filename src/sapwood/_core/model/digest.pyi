@@ -4,5 +4,5 @@ from numpy.typing import NDArray
 from .cells import MatrixView
 
 def digest_cells(
-    matrix: MatrixView, rows: NDArray[np.uint8], columns: NDArray[np.uint8]
+    matrix: MatrixView, rows: NDArray[np.uint8], columns: NDArray[np.uint8], part: slice
 ) -> int: ...
