@@ -27,7 +27,7 @@ def read_groups(X: Any, groups: Any) -> tuple[Any, Groups | None]:
     """
     if groups is None:
         return X, None
-    codes = _number_keys(read_keys(X, groups, "groups"))
+    codes = _number_groups(read_keys(X, groups, "groups"))
     return drop_column(X, groups) if isinstance(groups, str) else X, codes
 
 
@@ -74,21 +74,26 @@ def _read_array(given: Any, parameter: str) -> Series:
     return read_series(keys, parameter)
 
 
-def _number_keys(keys: Series) -> Groups:
+def number_keys(keys: Series) -> Groups:
+    """Each row's group. A row without a key is a group of its own."""
     if isinstance(keys, Labels):
-        number: dict[Any, int] = {None: -1}  # Two cells can be equal, as are 1 and 1.0.
+        number: dict[Any, int] = {}  # Two cells can be equal, as are 1 and 1.0.
         values = np.array([number.setdefault(cell, len(number)) for cell in keys.cells])[keys.codes]
-        is_missing = values < 0
     else:
-        values, is_missing = keys.values, keys.values != keys.values
-        if keys.is_missing is not None:
-            is_missing |= keys.is_missing
+        values = keys.values
+    if (is_missing := keys.find_missing()).any():
+        values = np.where(is_missing, -1 - np.arange(len(values)), renumber(values))
+    return renumber(values)
+
+
+def _number_groups(keys: Series) -> Groups:
+    is_missing = keys.find_missing()
     if is_missing.any():
         raise ValueError(
             f"groups has a missing value in {is_missing.sum()} of its rows, first in row "
             f"{is_missing.argmax()}. Give each such row a group, of its own if it has no other."
         )
-    return renumber(values)
+    return number_keys(keys)
 
 
 def _drop_label(X: Any, label: Any) -> Any:

@@ -11,21 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._data.groups import read_keys, renumber
+from sapwood._data.groups import number_keys, read_keys
 from sapwood._data.schema import Column
-from sapwood._data.schema.series import Series
 from sapwood._util.arrays import Floats, Ints
 
 #: Rows follow a time if this share of them have one, and this share of its steps go the same way.
 IN_ORDER = 0.9
-
-
-def number_groups(keys: Floats) -> Ints:
-    """Each row's group. A row with NaN is a group of its own."""
-    is_known = ~np.isnan(keys)
-    groups = -1 - np.arange(len(keys))
-    groups[is_known] = np.unique(keys[is_known], return_inverse=True)[1]
-    return renumber(groups).astype(np.int64)
 
 
 def follow_time(times: Floats) -> tuple[float, Ints] | None:
@@ -57,7 +48,7 @@ def fill_missing_keys(X: Any, keyword: str, given: Any) -> Any:
     if not is_missing.any() or is_missing.all():
         return given
     if keyword == "groups":
-        filled, rule = number_groups(_as_numbers(series)), "is a group of its own"
+        filled, rule = number_keys(series).astype(np.int64), "is a group of its own"
     else:
         column = Column.learn(keyword, series, False, None)
         is_time = column.kind not in ("category", "ignored")
@@ -69,10 +60,3 @@ def fill_missing_keys(X: Any, keyword: str, given: Any) -> Any:
         stacklevel=2,
     )
     return filled
-
-
-def _as_numbers(keys: Series) -> Floats:
-    labels = keys.as_labels("groups")
-    number: dict[Any, float] = {None: np.nan}
-    numbers = [number.setdefault(cell, len(number)) for cell in labels.cells]
-    return np.array(numbers, np.float64).take(labels.codes)

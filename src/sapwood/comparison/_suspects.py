@@ -7,11 +7,13 @@ import re
 import numpy as np
 from scipy.sparse import issparse
 
+from sapwood._data.groups import number_keys
 from sapwood._data.schema import Column, Matrix, Schema
+from sapwood._data.schema.series import Numbers
 from sapwood._util.arrays import Floats, Ints
 
 from ._folds import Structure
-from ._missing_keys import follow_time, number_groups
+from ._missing_keys import follow_time
 
 #: A key has this many values or more, and a typical row's comes up to MAX_REPEATS times, unless its
 #: name is a _KEY_NAME. Text that shows no other sign of a key comes up to FEW_REPEATS times.
@@ -85,7 +87,7 @@ def _read_key(column: Column, cells: Floats) -> Ints | None:
         return None
     if _typical(counts) > MAX_REPEATS and not _KEY_NAME.fullmatch(_words(column.name)):
         return None
-    return number_groups(cells)
+    return number_keys(Numbers(cells)).astype(np.int64)
 
 
 def _typical(sizes: Ints) -> float:

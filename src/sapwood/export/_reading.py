@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from sapwood._data.targets import split_outputs
 from sapwood._util.arrays import Floats
 
 from . import _spelling as spell
@@ -108,9 +109,7 @@ class Reading:
 
     def by_output(self, values: Floats) -> list[Floats]:
         """A number for each class, as those of each output."""
-        if len(self.classes) == 1:
-            return [values]
-        return np.split(values, np.cumsum(list(map(len, self.classes)))[:-1])
+        return split_outputs(self.model.target, values)
 
     def class_amounts(self, node: int) -> Floats:
         """The rows of each class or, if the tree does not know them, its weight."""
