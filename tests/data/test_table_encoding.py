@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import sys
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -316,3 +317,34 @@ def test_a_category_that_comes_late_is_found(dtype):
         pl.DataFrame({"g": pl.Series(["b"] * 5000 + [None, "a"], dtype=dtype)})
     )
     assert_array_equal(matrix[-3:, 0], [1, nan, 0])
+
+
+def test_threads_read_a_frame_as_one_does_and_warn_in_its_order():
+    rng, n_rows = np.random.default_rng(0), 20_000
+    X = pd.DataFrame({f"id{j}": [f"{j}-{i}x" for i in range(n_rows)] for j in range(3)})
+    X["town"], X["size"] = rng.choice(["a", "b", None], n_rows), rng.random(n_rows)
+    X["day"] = np.datetime64("2024-01-01") + rng.integers(99, size=n_rows)
+    found = []
+    for n_threads in 1, 3:
+        with pytest.warns(UserWarning, match="left out") as warned:
+            found.append(Schema.learn(X, n_threads=n_threads))
+        assert [str(w.message).split("'")[1] for w in warned] == ["id0", "id1", "id2"]
+        assert {w.filename for w in warned} == {__file__}
+    (alone, expected), (shared, matrix) = found
+    assert shared == alone
+    assert_array_equal(matrix, expected)
+    assert_array_equal(
+        shared.encode(pd.concat([X, X]), n_threads=3), np.concatenate([expected, expected])
+    )
+
+
+def test_a_wide_array_needs_no_object_for_each_column():
+    X = np.zeros((2, 200_000), np.float32)
+    X[:, 7] = np.nan
+    before = sys.getallocatedblocks()
+    schema, matrix = Schema.learn(X)
+    assert schema.encode(X) is matrix is X
+    assert not schema.n_categories.any()
+    assert sys.getallocatedblocks() - before < 1000
+    assert [(c.name, c.empty) for c in schema.columns[6:8]] == [("x6", False), ("x7", True)]
+    assert Schema.from_json(schema.to_json()).special == {7: schema.columns[7]}

@@ -64,9 +64,10 @@ class Sampling:
     @cached_property
     def _strata(self) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
         """The units of one stratum after another, and where each ends."""
-        stratum = self.stratum if self.stratum.size else np.zeros(self.n_units, np.int32)
-        ends = np.cumsum(np.bincount(stratum + 1))
-        return np.argsort(stratum, kind="stable")[ends[0] :].astype(np.uint32), ends[1:] - ends[0]
+        if not self.stratum.size:
+            return np.arange(self.n_units, dtype=np.uint32), np.array([self.n_units], np.int64)
+        ends, order = np.cumsum(np.bincount(self.stratum + 1)), self.stratum.argsort(kind="stable")
+        return order[ends[0] :].astype(np.uint32), ends[1:] - ends[0]
 
     @cached_property
     def _turns(self) -> list[tuple[NDArray[np.uint32], Floats, NDArray[np.int8]]]:

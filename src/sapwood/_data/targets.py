@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood._core.data.factorise import factorise
 from sapwood._util.arrays import Floats, issparse
 
 from .criteria import CRITERIA, Criterion
 from .schema.cells import Moment, read_cell
 from .schema.frames import open_frame
 from .schema.libraries import holds_arrow_scalars, library_of, read_array
+from .schema.series import number_small
 
 MAX_CLASSES = 65_535
 #: Within these bounds, the squares of weighted sums neither overflow nor vanish.
@@ -120,19 +122,22 @@ def _factorise(column: Labels) -> tuple[Labels, NDArray[Any]]:
             _refuse_non_finite(column)
         elif column.dtype.kind in "mM":
             _refuse_missing(np.isnat(column))
+        if column.dtype.kind in "biuf" and (numbered := number_small(column)):
+            places, codes = numbered
+            is_used = np.bincount(codes) > 0
+            return places[is_used], codes if is_used.all() else (np.cumsum(is_used) - 1)[codes]
         labels = np.unique(column)
         return labels, np.searchsorted(labels, column)
     cells = column.tolist()
     try:
-        distinct = list(set(cells))
+        codes, distinct = factorise(cells)
         if any(map(_is_missing, distinct)):
             _refuse_missing(list(map(_is_missing, cells)))
-        distinct.sort()
+        order = sorted(range(len(distinct)), key=distinct.__getitem__)
     except TypeError:
         kinds = " and ".join(sorted({type(cell).__name__ for cell in cells}))
         raise ValueError(f"Unknown label type: y holds {kinds}. Use text or integers.") from None
-    position = {label: i for i, label in enumerate(distinct)}
-    codes = np.fromiter(map(position.__getitem__, cells), np.int32, len(cells))
+    distinct, codes = [distinct[i] for i in order], np.argsort(order)[codes]
     is_numeric = all(isinstance(label, int | float | np.number | np.bool_) for label in distinct)
     return np.array(distinct) if is_numeric else np.fromiter(distinct, object), codes
 

@@ -52,6 +52,8 @@ def plan_bagging(forest: Any, rows: Rows, target: Target, sample_weight: Any) ->
     """`rows` carry the class weights already. `sample_weight` is as `fit` was given it."""
     sampling = plan_sampling(rows, target, forest.bootstrap, forest.max_samples)
     balanced = getattr(forest, "class_weight", None) == "balanced_subsample"
+    if not balanced and rows.weight.min() == rows.weight.max():
+        return Bagging(sampling, rows.weight)
     present = rows.weight > 0
     weight = (read_weights(sample_weight, len(present)) if balanced else rows.weight)[present]
     weight = _coarsen(weight / weight.max())
@@ -97,7 +99,7 @@ def plan_sampling(rows: Rows, target: Target, bootstrap: Any, max_samples: Any) 
         group = np.full(len(present), -1, np.int32)
         group[present] = renumber(rows.groups[present])
         stratum = _stratify_groups(group, stratum)
-    sizes = np.bincount(stratum[stratum >= 0])
+    sizes = np.bincount(stratum[stratum >= 0]) if stratum.any() else np.array([len(stratum)])
     n_draws = smallest = int(sizes.min())
     if isinstance(max_samples, Integral):
         wanted = int(max_samples) * int(sizes.sum()) // int(present.sum())

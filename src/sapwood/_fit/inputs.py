@@ -22,6 +22,7 @@ from sapwood._data.targets import Target
 from sapwood._data.times import read_time, refuse_both, time_blocks
 from sapwood._model.model import Model
 from sapwood._util.arrays import Floats
+from sapwood._util.threads import count_threads
 from sapwood._util.warn import warn
 
 from .leak import find_target_in
@@ -71,11 +72,12 @@ def read_training(
     present = None if weight.all() else weight > 0
     if present is not None and not issparse(X):
         _check_lengths(open_frame(X), encoded)
+    n_threads = count_threads(estimator.n_jobs)
     if earlier:
         schema = earlier.schema.extend(X, estimator.categorical_features, present)
-        matrix = schema.encode(X)
+        matrix = schema.encode(X, n_threads=n_threads)
     else:
-        schema, matrix = Schema.learn(X, estimator.categorical_features, present)
+        schema, matrix = Schema.learn(X, estimator.categorical_features, present, n_threads)
     _check_lengths(matrix, encoded)
     for name, given in ("groups", groups), ("time", time):
         if given is not None and len(given) != len(encoded):

@@ -35,7 +35,7 @@ MAX_SPARE_CATEGORIES = 20
 
 def withhold(model: Model) -> Model:
     """`model` without the values of training that its tests do not need."""
-    if not any(column.categories or column.origin for column in model.schema.columns):
+    if not any(column.categories or column.origin for column in model.schema.special.values()):
         return model
     spare = _find_spare_categories(model)
     columns = list(model.schema.columns)

@@ -145,6 +145,11 @@ class Column:
         return self.kind in ("number", "boolean") and not self.origin
 
     @property
+    def is_bare(self) -> bool:
+        """Whether it is plain numbers, of which nothing is to be said but the name."""
+        return self.kind == "number" and not (self.origin or self.withheld or self.empty)
+
+    @property
     def has_categories(self) -> bool:
         """Whether training found any, though they may be withheld."""
         return self.kind == "category" and bool(self.categories or self.withheld)

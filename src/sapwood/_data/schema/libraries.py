@@ -51,11 +51,19 @@ def read_array(column: Any, name: str) -> tuple[NDArray[Any], Mask | None]:
             return np.zeros(len(column)), is_missing
         if isinstance(series, Numbers) and series.kind == "number":
             return series.values, None
+        if isinstance(series, Labels) and _is_text(column):
+            return np.array(series.cells, object).take(series.codes), None
         return _to_numpy(column), None
     values = np.asarray(column)
     if hasattr(values.dtype, "na_object"):  # numpy's text with missing values.
         values = values.astype(object)
     return values, np.ma.getmaskarray(column) if np.ma.is_masked(column) else None
+
+
+def _is_text(column: Any) -> bool:
+    """Whether a column is of its library's type for text. Equal cells can then be one object."""
+    dtype = column.type if library_of(column) == "arrow" else column.dtype
+    return str(dtype).lower() in ("str", "string", "large_string")
 
 
 def holds_arrow_scalars(values: Any) -> bool:

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import repeat
+from operator import is_
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood._core.util.stop import Stop
 from sapwood._util.arrays import issparse
-from sapwood._util.warn import warn
+from sapwood._util.threads import even_slices, map_threads
+from sapwood._util.warn import warn, warnings_to
 
 from .cells import read_cell
 from .column import QUANTITIES, Column
+from .columns import Columns, default_names
 from .frames import EXACT, Frame, float_type, open_frame, read_sparse
+from .libraries import read_series
 from .series import Mask
 from .unseen import UnseenCategoryWarning, describe_counts, describe_unseen
 
@@ -30,21 +36,37 @@ Matrix: TypeAlias = Any
 #: Encoded columns: where they go in the matrix, and their values.
 _Part = tuple[list[int], NDArray[Any]]
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+#: Columns that are read one by one go to threads if they have this many cells together.
+CELLS_WORTH_THREADS = 50_000
+#: Likewise the copying of cells into a matrix.
+CELLS_PER_COPY = 1_000_000
 
 
 @dataclass(frozen=True)
 class Schema:
-    columns: tuple[Column, ...]
+    columns: Sequence[Column]
     #: Whether the names came with the table, and so are matched at prediction.
     named: bool
 
     @cached_property
+    def _columns(self) -> Columns:
+        return Columns.of(self.columns)
+
+    @cached_property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        return self._columns.names
+
+    @property
+    def special(self) -> dict[int, Column]:
+        """By position, the columns that are not bare numbers. A wide table has few."""
+        return self._columns.special
 
     @cached_property
     def n_categories(self) -> NDArray[np.int32]:
-        return np.array([len(column.categories) for column in self.columns], np.int32)
+        counts = np.zeros(len(self.columns), np.int32)
+        for j, column in self.special.items():
+            counts[j] = len(column.categories)
+        return counts
 
     @cached_property
     def _plain(self) -> list[bool]:
@@ -52,18 +74,18 @@ class Schema:
 
     @cached_property
     def _is_plain(self) -> bool:
-        return all(self._plain)
+        return all(column.is_plain for column in self.special.values())
 
     @cached_property
     def _categorical(self) -> list[int]:
-        return [j for j, column in enumerate(self.columns) if column.categories]
+        return [j for j, column in self.special.items() if column.categories]
 
     @cached_property
     def _needs_all_digits(self) -> list[int]:
         """The columns that `Frame.first_row` may round."""
         return [
             j
-            for j, column in enumerate(self.columns)
+            for j, column in self.special.items()
             if column.kind == "time"
             or (column.kind == "number" and column.origin)
             or any(
@@ -74,43 +96,49 @@ class Schema:
 
     @classmethod
     def learn(
-        cls, X: Any, categorical_features: Any = "from_dtype", rows: Mask | None = None
+        cls,
+        X: Any,
+        categorical_features: Any = "from_dtype",
+        rows: Mask | None = None,
+        n_threads: int = 1,
     ) -> tuple[Schema, Matrix]:
         """The schema of X, judged on `rows` alone, and all of X encoded."""
         if issparse(X):
-            matrix = read_sparse(X)
-            names = [f"x{j}" for j in range(X.shape[1])]
-            if select_categorical(categorical_features, names):
+            matrix, bare = read_sparse(X), Columns(X.shape[1], None, {})
+            if _select_among(categorical_features, bare):
                 raise ValueError("categorical_features needs a dense X, but X is sparse.")
-            return cls(tuple(_plain_columns(names, X.dtype)), named=False), matrix
+            flags = _describe_block(bare, range(len(bare)), X.dtype, [])
+            return cls(Columns(len(bare), None, flags), named=False), matrix
 
         frame = open_frame(X)
-        n_columns = frame.shape[1]
-        names, named = name_columns(frame)
-        chosen = select_categorical(categorical_features, names)
-        columns: dict[int, Column] = {}
+        (n_rows, n_columns), given = frame.shape, _names_of(frame)
+        if given:
+            _reject_repeats(given, given)
+        bare = Columns(n_columns, given, {})
+        chosen = _select_among(categorical_features, bare)
+        special: dict[int, Column] = {}
         parts: list[_Part] = []
-        for dtype, group in _group_blocks(frame, ((j, j) for j in range(n_columns)), chosen):
+        for dtype, group in _group_blocks(frame, range(n_columns), chosen):
             block = frame.block(group)
             if dtype.kind in "iu" and dtype.itemsize == 8:
-                narrow = ~((block >= EXACT // 2) | (block <= -EXACT // 2)).any(axis=0)
+                low, high = np.fmin.reduce(block), np.fmax.reduce(block)  # NaN is passed over.
+                narrow = ~((high >= EXACT // 2) | (low <= -EXACT // 2))
                 if not narrow.all():
                     group, block = np.compress(narrow, group).tolist(), block[:, narrow]
-            if not group:
-                continue
-            columns.update(
-                zip(group, _plain_columns([names[j] for j in group], dtype), strict=True)
-            )
-            for j in _find_empty(group, block):
-                columns[j] = replace(columns[j], empty=True)
-            parts.append((group, block))
-        for j in sorted(set(range(n_columns)) - columns.keys()):
-            series = frame.series(j, names[j])
-            columns[j] = Column.learn(names[j], series, j in chosen, rows, named)
-            if columns[j].kind != "ignored":
-                parts.append(([j], columns[j].encode(series)[:, None]))
-        schema = cls(tuple(columns[j] for j in range(n_columns)), named)
-        return schema, _assemble(parts, frame.shape[0], n_columns)
+            if group:
+                special |= _describe_block(bare, group, dtype, _find_empty(group, block))
+                parts.append((group, block))
+
+        def learn(j: int, values: Any) -> None:
+            series = read_series(values, bare.names[j])
+            column = Column.learn(bare.names[j], series, j in chosen, rows, bool(given))
+            special[j] = column
+            if column.kind != "ignored":
+                parts.append(([j], column.encode(series)[:, None]))
+
+        _visit_columns(learn, frame, {j: j for j in _left_out(parts, n_columns)}, n_threads)
+        schema = cls(Columns(n_columns, given, special), named=bool(given))
+        return schema, _assemble(parts, n_rows, n_columns, n_threads)
 
     def extend(self, X: Any, categorical_features: Any, rows: Mask | None = None) -> Schema:
         """This schema with the further categories that `rows` of X hold.
@@ -132,12 +160,12 @@ class Schema:
     def find_growing(self, categorical_features: Any) -> dict[int, tuple[bool, bool]]:
         """The columns that more rows can add to, and whether `Column.learn` must take each for
         categorical and for typed."""
-        chosen = select_categorical(categorical_features, self.names)
+        chosen = _select_among(categorical_features, self._columns)
         return {
             j: (c.kind == "category", False)
             if c.categories or c.withheld
             else (j in chosen, self.named)
-            for j, c in enumerate(self.columns)
+            for j, c in self.special.items()
             if c.kind == "category" or c.withheld or c.empty
         }
 
@@ -153,7 +181,9 @@ class Schema:
                 columns[j] = old.join(replace(new, categories=tuple(added)))
         return replace(self, columns=tuple(columns))
 
-    def encode(self, X: Any, is_tested: Callable[[int], bool] = lambda _: True) -> Matrix:
+    def encode(
+        self, X: Any, is_tested: Callable[[int], bool] = lambda _: True, n_threads: int = 1
+    ) -> Matrix:
         """X as the trees read it. Floats that need no change are neither copied nor scanned.
 
         It warns of a column whose values are mostly unseen categories, if that `is_tested`.
@@ -181,35 +211,38 @@ class Schema:
         is_short = frame.shape[0] == 1 and not (self._is_plain and len(sources) > 200)
         row = frame.first_row() if is_short else None
         if row is None:
-            matrix = self._encode_columns(frame, sources, unseen)
+            matrix = self._encode_columns(frame, sources, unseen, n_threads)
         else:
             matrix = self._encode_row(frame, row, sources, unseen)
-        for j, message in unseen.items():
+        for j, message in sorted(unseen.items()):
             if message and is_tested(j):
                 warn(message, UnseenCategoryWarning)
         return matrix
 
     def _encode_columns(
-        self, frame: Frame, sources: Sequence[int], unseen: dict[int, str]
+        self, frame: Frame, sources: Sequence[int], unseen: dict[int, str], n_threads: int
     ) -> Matrix:
-        special = {j for j, column in enumerate(self.columns) if not column.is_plain}
+        changed = {j: column for j, column in self.special.items() if not column.is_plain}
         parts = [
             (group, frame.block([sources[j] for j in group]))
-            for _, group in _group_blocks(frame, enumerate(sources), special)
+            for _, group in _group_blocks(frame, sources, changed.keys())
         ]
-        done = {j for group, _ in parts for j in group}
-        texts = (j for j in special if self.columns[j].matches_by_text)
-        codes = frame.look_up({sources[j]: self.columns[j].categories for j in texts})
-        for j, column in enumerate(self.columns):
-            if sources[j] in codes:
-                parts.append(([j], codes[sources[j]][:, None]))
-            elif j not in done and column.kind != "ignored":
-                series = frame.series(sources[j], column.name)
-                encoded = column.encode(series)
-                parts.append(([j], encoded[:, None]))
-                if column.categories:
-                    unseen[j] = describe_unseen(column, series, encoded)
-        return _assemble(parts, frame.shape[0], len(self.columns))
+        texts = [j for j, column in changed.items() if column.matches_by_text]
+        codes = frame.look_up({sources[j]: changed[j].categories for j in texts})
+        parts += [([j], codes[sources[j]][:, None]) for j in texts if sources[j] in codes]
+
+        def encode(j: int, values: Any) -> None:
+            column = self.columns[j]
+            series = read_series(values, column.name)
+            encoded = column.encode(series)
+            parts.append(([j], encoded[:, None]))
+            if column.categories:
+                unseen[j] = describe_unseen(column, series, encoded)
+
+        rest = _left_out(parts, len(self.columns))
+        wanted = {j: sources[j] for j in rest if self.columns[j].kind != "ignored"}
+        _visit_columns(encode, frame, wanted, n_threads)
+        return _assemble(parts, frame.shape[0], len(self.columns), n_threads)
 
     def _encode_row(
         self, frame: Frame, row: Sequence[Any], sources: Sequence[int], unseen: dict[int, str]
@@ -236,7 +269,7 @@ class Schema:
     def locate(self, frame: Frame) -> Sequence[int]:
         """Where each column is in `frame`. An ignored column need not be there."""
         labels, in_order = frame.labels, range(len(self.columns))
-        if labels == self.names:
+        if labels is not None and labels == self.names:
             return in_order
         if labels is not None:
             given = list(map(str, labels))
@@ -267,10 +300,11 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         """As tables can be very wide, a column of plain numbers is just its given name, if any."""
-        columns: list[Any] = []
-        for c in self.columns:
-            is_bare = c.kind == "number" and c.name and not (c.origin or c.withheld or c.empty)
-            columns.append((c.name if self.named else "") if is_bare else c.to_json())
+        columns: list[Any] = list(self.names) if self.named else [""] * len(self.columns)
+        if self.named and "" in columns:  # That would be taken for no name.
+            columns[columns.index("")] = Column("").to_json()
+        for j, column in self.special.items():
+            columns[j] = column.to_json()
         return {"named": self.named, "columns": columns}
 
     @classmethod
@@ -283,11 +317,10 @@ class Schema:
             and data["columns"]
         ):
             raise ValueError("A schema must have a list of 'columns' and the flag 'named'.")
-        columns = [
-            Column(item or f"x{j}") if isinstance(item, str) else Column.from_json(item)
-            for j, item in enumerate(data["columns"])
-        ]
-        schema = cls(tuple(columns), data["named"])
+        items = data["columns"]
+        listed = {j: Column.from_json(c) for j, c in enumerate(items) if not isinstance(c, str)}
+        names = [listed[j].name if j in listed else c or f"x{j}" for j, c in enumerate(items)]
+        schema = cls(Columns(len(items), names, listed), data["named"])
         _reject_repeats(schema.names, schema.names)
         return schema
 
@@ -302,7 +335,7 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 def name_columns(frame: Frame) -> tuple[list[str], bool]:
     """A name for each column, and whether those came with the table."""
     given = _names_of(frame)
-    names = given or [f"x{j}" for j in range(frame.shape[1])]
+    names = given or default_names(frame.shape[1])
     _reject_repeats(names, names)
     return names, given is not None
 
@@ -322,9 +355,13 @@ def _reject_repeats(given: list[str], needed: list[str]) -> None:
                 raise ValueError(f"{counts[name]} columns are named {name!r}. Rename or drop some.")
 
 
-def _plain_columns(names: list[str], dtype: np.dtype[Any]) -> list[Column]:
-    kind = "boolean" if dtype.kind == "b" else "number"
-    return [Column(name, kind) for name in names]
+def _describe_block(
+    bare: Columns, group: Sequence[int], dtype: np.dtype[Any], empty: list[int]
+) -> dict[int, Column]:
+    """Those columns of a block that are not bare numbers."""
+    if dtype.kind == "b":
+        return {j: Column(bare.names[j], "boolean", empty=j in empty) for j in group}
+    return {j: Column(bare.names[j], empty=True) for j in empty}
 
 
 def _find_empty(group: list[int], block: NDArray[Any]) -> list[int]:
@@ -335,9 +372,18 @@ def _find_empty(group: list[int], block: NDArray[Any]) -> list[int]:
     return [group[k] for k in suspects if np.isnan(block[:, k]).all()]
 
 
+def _selects_none(features: Any) -> bool:
+    return features is None or (isinstance(features, str) and features == "from_dtype")
+
+
+def _select_among(features: Any, columns: Columns) -> set[int]:
+    """`select_categorical`, which spells out the names only if it must."""
+    return set() if _selects_none(features) else select_categorical(features, columns.names)
+
+
 def select_categorical(features: Any, names: list[str]) -> set[int]:
     """The positions that `categorical_features` stands for."""
-    if features is None or (isinstance(features, str) and features == "from_dtype"):
+    if _selects_none(features):
         return set()
     if isinstance(features, str) or not np.iterable(features):
         raise ValueError(
@@ -363,24 +409,60 @@ def select_categorical(features: Any, names: list[str]) -> set[int]:
 
 
 def _group_blocks(
-    frame: Frame, sources: Iterable[tuple[int, int]], skipped: set[int]
+    frame: Frame, sources: Sequence[int], skipped: Collection[int]
 ) -> Iterable[tuple[np.dtype[Any], list[int]]]:
-    """The columns that can be read together, from pairs of a column and its place in `frame`."""
+    """The columns that can be read together, given the place of each in `frame`."""
     types = frame.block_types()
+    if not skipped and types[0] is not None and all(map(is_, types, repeat(types[0]))):
+        return [(types[0], list(range(len(sources))))]
     groups = defaultdict(list)
-    for j, source in sources:
+    for j, source in enumerate(sources):
         if j not in skipped and (dtype := types[source]) is not None:
             groups[dtype].append(j)
     return groups.items()
 
 
-def _assemble(parts: list[_Part], n_rows: int, n_columns: int) -> Matrix:
+def _left_out(parts: list[_Part], n_columns: int) -> list[int]:
+    if sum(len(group) for group, _ in parts) == n_columns:
+        return []
+    return sorted(set(range(n_columns)).difference(*(group for group, _ in parts)))
+
+
+def _visit_columns(
+    visit: Callable[[int, Any], None], frame: Frame, sources: dict[int, int], n_threads: int
+) -> None:
+    """Call `visit` with each position and its column of `frame`. Warnings keep their order."""
+    if n_threads == 1 or frame.shape[0] * len(sources) < CELLS_WORTH_THREADS:
+        for j, source in sources.items():
+            visit(j, frame.column(source))
+        return
+
+    def run(pair: tuple[int, Any], stop: Stop) -> list[tuple[str, type[Warning]]]:
+        warned: list[tuple[str, type[Warning]]] = []
+        with warnings_to(lambda *warning: warned.append(warning)):
+            visit(*pair)
+        return warned
+
+    # Not every library lets threads take columns from one frame.
+    pairs = [(j, frame.column(source)) for j, source in sources.items()]
+    for warned in map_threads(run, pairs, n_threads):
+        for warning in warned:
+            warn(*warning)
+
+
+def _assemble(parts: list[_Part], n_rows: int, n_columns: int, n_threads: int) -> Matrix:
     dtype = np.result_type(np.float32, *{float_type(values.dtype) for _, values in parts})
-    if len(parts) == 1 and len(parts[0][0]) == n_columns:
+    is_whole = len(parts) == 1 and len(parts[0][0]) == n_columns
+    if is_whole and parts[0][1].dtype == dtype:
         return np.require(parts[0][1], dtype, "A")
-    matrix = np.zeros((n_rows, n_columns), dtype, order="F")
-    for positions, values in parts:
-        first, last = positions[0], positions[-1]
-        adjacent = last - first + 1 == len(positions)
-        matrix[:, slice(first, last + 1) if adjacent else positions] = values
+    by_row = is_whole and parts[0][1].flags.c_contiguous
+    matrix = np.zeros((n_rows, n_columns), dtype, order="C" if by_row else "F")
+
+    def copy(rows: slice, stop: Stop) -> None:
+        for positions, values in parts:
+            first, last = positions[0], positions[-1]
+            adjacent = last - first + 1 == len(positions)
+            matrix[rows, slice(first, last + 1) if adjacent else positions] = values[rows]
+
+    map_threads(copy, even_slices(n_rows, min(n_threads, matrix.size // CELLS_PER_COPY)), n_threads)
     return matrix

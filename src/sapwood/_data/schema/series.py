@@ -69,7 +69,8 @@ class Numbers:
         return is_nan if self.is_missing is None else is_nan | self.is_missing
 
     def as_labels(self, name: str) -> Labels:
-        distinct, codes = _number_distinct(self.values)
+        values = np.ascontiguousarray(self.values)
+        distinct, codes = number_small(values) or np.unique(values, return_inverse=True)
         if self.is_missing is not None:
             codes[self.is_missing] = -1
         if self.kind == "number":
@@ -81,14 +82,13 @@ class Numbers:
 Series = Numbers | Labels
 
 
-def _number_distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """Values and each row's place among them. Small whole numbers are their own places."""
-    values = np.ascontiguousarray(values)
+def number_small(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]] | None:
+    """If all are small whole numbers: 0 to the largest, and each row's place among those."""
     if values.size and values.min() >= 0 and (top := float(values.max())) < min(len(values), 2048):
         codes = values.astype(np.intp)
-        if (codes == values).all():
+        if values.dtype.kind != "f" or (codes == values).all():
             return np.arange(int(top) + 1).astype(values.dtype), codes
-    return np.unique(values, return_inverse=True)
+    return None
 
 
 def read_numpy(array: NDArray[Any], name: str, zoned: bool = False) -> Series:

@@ -84,7 +84,7 @@ def read_model(document: dict[str, Any], reader: Reader) -> Model:
         trees += _read_trees(document["score_trees"], reader, schema, target.as_regression())
     _check_times(schema, trees)
     model = Model(schema, target, trees, missing, calibration)
-    for j, column in enumerate(schema.columns):
+    for j, column in schema.special.items():
         if column.empty or (column.withheld and not column.categories):
             require(
                 not model.is_tested(j), "a column is tested, though it was empty or is withheld"
@@ -115,7 +115,8 @@ def _read_calibration(plain: dict[str, Any], target: Target) -> Calibration:
 def _check_times(schema: Schema, trees: tuple[Tree, ...]) -> None:
     """Thresholds on dates and times must be within 2**64 seconds, so that they can be printed."""
     times = {kind for kind, quantity in QUANTITIES.items() if quantity != "number"}
-    is_time = np.array([column.kind in times for column in schema.columns])
+    is_time = np.zeros(len(schema.columns), bool)
+    is_time[[j for j, column in schema.special.items() if column.kind in times]] = True
     for tree in trees if is_time.any() else ():
         # A leaf's rule reads as NaN, and passes.
         cuts = np.abs(tree.nodes["rule"].view(float)[is_time[tree.nodes["test"] & FEATURE_MASK]])
