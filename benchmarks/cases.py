@@ -30,7 +30,7 @@ class Case:
     peer_form: str | None = None
     noise_categories: int = 0
     weighted: bool = False
-    #: One of `interfaces.JOBS`, to time in place of a library's steps.
+    #: One of `interfaces.JOBS`, for a suite whose subject is a `User`.
     job: str | None = None
     #: A bound for this case alone, in the first table of its suite.
     bound: float | None = None
@@ -58,6 +58,10 @@ class Table:
     at_most: bool = False
     #: The columns that the target is about. By default, all.
     against: tuple[str, ...] | None = None
+    #: Whether the step gives a dict of sapwood's figures, whose keys are then the columns.
+    by_key: bool = False
+    #: What a reader must know of it.
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,5 +73,7 @@ class Suite:
     variants: dict[str, dict] = field(default_factory=lambda: {"sapwood": {}})
     #: Whether the variants must grow the same trees.
     same_trees: bool = False
+    #: The class that has sapwood's steps, if it is not the usual one.
+    subject: type | None = None
     #: Seconds after which a peer's step is stopped.
     patience: float | None = None

@@ -8,6 +8,7 @@ UNITS = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs")],
     "B": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")],
     "%": [(1, "%")],
+    "×": [(1, "×")],
 }
 TARGET_COLUMNS = ["measure", "target", "reached", ""]
 
@@ -18,7 +19,7 @@ def number(value):
 
 def quantity(value, unit):
     size, name = next((pair for pair in UNITS[unit] if value >= pair[0]), UNITS[unit][-1])
-    return f"{number(value / size)} {name}"
+    return f"{number(value / size)} {name}".replace(" ×", "×")
 
 
 def geometric_mean(values):
@@ -81,11 +82,7 @@ def ratio_section(table, columns, rows):
         return quantity(figure, table.unit) if alone else f"{number(figure)}×"
 
     side = "at most" if table.at_most else "at least"
-    targets = [
-        (f"{case}: works", row["failures"][subject], False)
-        for case, row in rows.items()
-        if subject in row["failures"]
-    ]
+    targets = failed(rows, subject)
     mean = geometric_mean(figures.values()) if figures else None
     if figures and table.mean:
         target = f"geometric mean of {len(figures)} {side} {show(table.mean)}"
@@ -129,6 +126,33 @@ def ratio_section(table, columns, rows):
     return grid(header, lines if others and len(rows) > 1 else lines[:-1]), targets
 
 
+def keyed_section(table, columns, rows):
+    """Figures of sapwood alone, without a target."""
+    keys = []
+    for row in rows.values():  # A key that only some rows have goes before its follower there.
+        place = len(keys)
+        for key in reversed(row["values"]):
+            if key not in keys:
+                keys.insert(place, key)
+            place = keys.index(key)
+    lines = [
+        [
+            case,
+            *(quantity(row["values"][k], table.unit) if k in row["values"] else "" for k in keys),
+        ]
+        for case, row in rows.items()
+    ]
+    return grid(["case", *keys], lines), failed(rows, columns[0])
+
+
+def failed(rows, subject):
+    return [
+        (f"{case}: works", row["failures"][subject], False)
+        for case, row in rows.items()
+        if subject in row["failures"]
+    ]
+
+
 def used(rows, name):
     return any(name in row["values"] for row in rows.values())
 
@@ -162,9 +186,10 @@ def tables_and_targets(runs):
     for title, saved in merge(runs).items():
         table, rows = Table(**saved["table"]), saved["rows"]
         section = score_section if table.unit == "score" else ratio_section
+        section = keyed_section if table.by_key else section
         text, targets = section(table, saved["columns"], rows)
         trees = {row["trees"] for row in rows.values()}
-        facts = [f"Trees: {trees.pop()}." if len(trees) == 1 else "", saved["setting"]]
+        facts = [f"Trees: {trees.pop()}." if len(trees) == 1 else "", saved["setting"], table.note]
         parts = [f"### {title}", " ".join(filter(None, facts)), text]
         sections.append("\n\n".join(filter(None, parts)))
         summary += [[title, target, reached, verdict(met)] for target, reached, met in targets]

@@ -14,19 +14,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import large_files
-from .interfaces import User
 from .libraries import LIBRARIES, Unsupported
 
 # A timed step is repeated up to this often, until a library has spent this long on it.
 ROUNDS, SECONDS = 9, 1.0
 #: A peer that takes this many times as long as the fastest peer at first has no more turns.
 OUTPACED = 2.5
-#: Long steps that are repeated all the same, as the kernel's time to hand out gigabytes varies.
-FEWEST_ROUNDS = {"read_time": 5}
+#: Long steps that are repeated all the same, as they vary much.
+FEWEST_ROUNDS = {"read_time": 5, "serial_shares": 3}
 #: The steps that need no fitted model.
 SELF_CONTAINED = {"pruning_path", "importances", "cross_validate", "command", "gil", "idle"}
 SELF_CONTAINED |= {"read_time", "stump_memory", "predict_memory", "work"}
+SELF_CONTAINED |= {"serial_shares", "contention", "speed_up"}
+#: The steps that are repeated, beside those that give seconds.
+REPEATED = {"idle", "serial_shares"}
 
 PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 
@@ -45,12 +46,11 @@ def import_once(libraries):
         PROCESSES.set_forkserver_preload([__name__, *names])
 
 
-def serve(pipe, folder, library, case, data):
+def serve(pipe, folder, kind, case, data):
     """Answer each step's name with its value, and with the reason if there can be none."""
     os.chdir(folder)
     warnings.simplefilter("ignore")
-    kind = large_files.LargeFile if case.data in large_files.TABLES else LIBRARIES[library]
-    subject = (User if case.job else kind)(case, data)
+    subject = kind(case, data)
     while True:
         step = getattr(subject, pipe.recv(), lambda: None)
         try:
@@ -64,11 +64,11 @@ def serve(pipe, folder, library, case, data):
 class Worker:
     """A library at work on a case. After a `failure`, every step gives None."""
 
-    def __init__(self, stack, library, case, data, patience=None):
+    def __init__(self, stack, kind, case, data, patience=None):
         self.patience, self.failure = patience, None
         self.pipe, far_end = PROCESSES.Pipe()
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        self.process = PROCESSES.Process(target=serve, args=(far_end, folder, library, case, data))
+        self.process = PROCESSES.Process(target=serve, args=(far_end, folder, kind, case, data))
         self.process.start()
         far_end.close()
         stack.callback(self.stop)
@@ -113,7 +113,13 @@ def take_turns(workers, step, rounds, peers):
                 if (value := worker.ask(step)) is not None:
                     times.setdefault(name, []).append(value)
                 spent[name] += time.perf_counter() - start
-    return {name: statistics.median(values) for name, values in times.items()}
+    return {name: median(values) for name, values in times.items()}
+
+
+def median(values):
+    if isinstance(values[0], dict):
+        return {key: median([value[key] for value in values]) for key in values[0]}
+    return statistics.median(values)
 
 
 def paired_scores(row_scores):
@@ -131,10 +137,14 @@ def measure(suite, case, peers, prepare, rounds):
         workers = {}
         for name, changes in suite.variants.items():
             variant = replace(case, **changes)
-            workers[name] = Worker(stack, "sapwood", variant, prepare(variant))
+            workers[name] = Worker(
+                stack, suite.subject or LIBRARIES["sapwood"], variant, prepare(variant)
+            )
         peer_case = replace(case, form=case.peer_form or case.form)
         for name in peers:
-            workers[name] = Worker(stack, name, peer_case, prepare(peer_case), suite.patience)
+            workers[name] = Worker(
+                stack, LIBRARIES[name], peer_case, prepare(peer_case), suite.patience
+            )
         ask_all(workers, "warm_up")
 
         steps = {table.step for table in suite.tables}
@@ -154,8 +164,10 @@ def measure(suite, case, peers, prepare, rounds):
             elif table.step == "fit":
                 result = {"values": fit_times, "scores": scores}
             else:
-                repeats = rounds if table.unit == "s" or table.step == "idle" else 1
+                repeats = rounds if table.unit == "s" or table.step in REPEATED else 1
                 result = {"values": take_turns(workers, table.step, repeats, peers)}
+            if table.by_key:
+                result["values"] = result["values"].get("sapwood", {})
             failures = {name: worker.failure for name, worker in workers.items() if worker.failure}
             results.append(result | {"failures": failures})
         return results

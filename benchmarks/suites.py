@@ -2,8 +2,10 @@
 
 from .cases import PREDICTING_PEERS, Case, Suite, Table
 from .formats import WRITERS
-from .interfaces import FOR_NUMBERS, JOBS
+from .interfaces import FOR_NUMBERS, JOBS, User
+from .large_files import LargeFile
 from .r_tables import FOR_TUNING, KEPT_OUT
+from .stages import StagedFit
 
 WORKLOADS = [
     "adult",
@@ -39,6 +41,30 @@ SHALLOW_TABLES = ["adult", "letter", "protein", "california_housing"]
 SPARSE = "sparse 100,000 x 100,000"
 SKLEARN = ("scikit-learn",)
 IDLE = "A core idles, in % of the work, in each fit over 0.25 s"
+SERIAL_TABLES = [
+    (
+        "serial_shares",
+        "One core works alone, in % of the work",
+        "%",
+        "Reading includes encoding and the search for a leaked target, and growth its start and "
+        "its last tree. Prediction is in % of its own work.",
+    ),
+    (
+        "contention",
+        "What threads contend for, in % of the work",
+        "%",
+        "The kernel's time is that of page faults and of the allocator's calls. CPU time over 100% "
+        "goes to locks and to shared caches and memory.",
+    ),
+    (
+        "speed_up",
+        "An estimate of the most that many cores can gain over one",
+        "×",
+        "Not measured: it is Amdahl's law on the two tables above, with the trees grown in whole "
+        "rounds, so that 100 trees cap 16 cores at 14.3× and 64 at 50×. Memory bandwidth, and "
+        "ranking fewer columns than there are cores, can only lower it.",
+    ),
+]
 THREADS = {"2 threads": {"threads": 2}, "1 thread": {"threads": 1}}
 
 
@@ -83,6 +109,7 @@ def interfaces(rows, title):
             "frame": {"form": "frame"},
             "command line": {"form": "file"},
         },
+        subject=User,
     )
 
 
@@ -154,6 +181,18 @@ SUITES = {
         + cases(["5 million rows"], trees=4),
         [Table("idle", IDLE, "%", each=2, at_most=True, against=())],
         peers=(),
+    ),
+    "serial": Suite(
+        cases(["adult", "make_classification"])
+        + cases(["adult"], "as a frame", form="frame")
+        + cases(["diamonds"], "out-of-bag score", params={"oob_score": True})
+        + cases(["adult"], "tuned forest", model="tuned", form="frame"),
+        [
+            Table(step, title, unit, by_key=True, note=note)
+            for step, title, unit, note in SERIAL_TABLES
+        ],
+        peers=(),
+        subject=StagedFit,
     ),
     "row": Suite(
         cases(["adult", "letter", "diamonds"], form="frame", peer_form="codes"),
@@ -294,6 +333,7 @@ SUITES = {
         ],
         peers=(),
         variants={"sapwood": {}, "polars.read_csv": {"params": {"reader": "polars"}}},
+        subject=LargeFile,
     ),
     "commands": Suite(
         [
@@ -320,4 +360,4 @@ SUITES = {
     "interfaces": interfaces(None, "Each job on 40,000 rows"),
 }
 #: The suites that hold the main targets, those that matter most first.
-HEADLINE = ["kept-out", "forest", "depth-6", "depth-10", "text", "shapes", "tall", "idle"]
+HEADLINE = ["kept-out", "forest", "depth-6", "depth-10", "text", "shapes", "tall", "idle", "serial"]

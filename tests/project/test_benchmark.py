@@ -75,3 +75,24 @@ def test_a_suite_rewrites_only_its_own_section_of_the_results(tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
         benchmark("small", "--write", results, "--quick")
     assert results.read_text(encoding="utf-8") == text
+
+
+def test_the_bound_for_many_cores_is_amdahls_law_with_whole_rounds_of_trees(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from benchmarks.stages import bound
+
+    shares = {"serial": 0.04, "gil": 0, "chains": 0, "growth": 0, "n_trees": 100}
+    assert bound(64, **shares) == pytest.approx(18.18, abs=0.01)
+    assert bound(64, **shares | {"serial": 0, "growth": 1}) == pytest.approx(50)
+    assert bound(64, **shares | {"gil": 0.1}) == pytest.approx(10)
+    assert bound(64, **shares | {"chains": 0.46}) == pytest.approx(2)
+
+
+def test_each_stage_of_a_fit_is_found_and_timed(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from benchmarks import cases, data, stages
+
+    case = cases.Case("iris", trees=30, params={"oob_score": True})
+    shares = stages.StagedFit(case, data.prepare(case, None, None)).serial_shares()
+    assert {"reading", "ranking", "growth", "out of bag", "digest"} < shares.keys()
+    assert shares["whole fit"] > 50  # So small a fit has one thread.
