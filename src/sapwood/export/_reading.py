@@ -29,7 +29,7 @@ SHARED_MISSING = {
 }
 UNMARKED = (
     'Where no branch says "or missing", a missing value takes the one with most training rows, or '
-    "the first of equals."
+    "the first in a tie."
 )
 UNSEEN = "A category unseen in training counts as missing."
 ROUNDED = "Thresholds are rounded down, so a row just above one may take the other branch."
