@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood._core.builds import chosen_build
 from sapwood._core.model import predict as core
 from sapwood._core.model.cells import MatrixView
+from sapwood._core.model.sketch import MOST_FEATURES, MOST_NODES, Sketches
 from sapwood._core.util.stop import Stop
 from sapwood._data.ranks import refuse_infinity
 from sapwood._data.schema import Matrix
@@ -20,15 +22,27 @@ from .model import Model
 
 #: A thread is worth starting for this many steps of a row down a tree: about half a millisecond.
 STEPS_PER_THREAD = 400_000
+#: Sketches are followed by batches of at least this many rows.
+LEAST_ROWS = 32
+#: One row that follows a sketch saves what it costs to draw this many of its nodes.
+NODES_PER_ROW = 4
+#: Marking a row's cells costs a step for each, and this many more.
+STEPS_TO_MARK = 32
 
 
 class Predictor:
+    """Large batches follow sketches of the trees (_core/model/sketch.pxd), to the same bits."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         has_categories = bool(model.schema.n_categories.any())
         self.width = model.target.width
         self.steps_per_row = sum(len(tree.nodes).bit_length() for tree in model.trees)
         self.core = core.Ensemble(model.trees, self.width, model.missing, has_categories)
+        self.sketches: Sketches | None = None
+        self.mean_nodes = sum(len(tree.nodes) for tree in model.trees) // len(model.trees)
+        #: Of the batches that would have gained by sketches.
+        self.rows_so_far = 0
 
     def values(self, X: Any, n_jobs: int | None) -> Floats:
         """`mean` for a table."""
@@ -84,7 +98,28 @@ class Predictor:
         n_threads = min(n_threads, count_threads(n_jobs)) if n_threads > 1 else 1
         try:
             parts, view = even_slices(n_rows, n_threads), MatrixView(matrix)
-            map_threads(lambda rows, stop: run(view, rows, *out, stop), parts, n_threads)
+            sketches = self._sketch(view, n_rows, n_threads) if n_rows >= LEAST_ROWS else None
+            map_threads(lambda rows, stop: run(view, sketches, rows, *out, stop), parts, n_threads)
         except core.InfiniteCell:
             refuse_infinity(matrix, self.model.schema)
             raise
+
+    def _sketch(self, view: MatrixView, n_rows: int, n_threads: int) -> Sketches | None:
+        """The sketches, which are drawn once the rows so far would have paid for that.
+
+        A batch that is small beside the trees does not count, so that none is delayed by much.
+        """
+        trees, n_categories = self.model.trees, self.model.schema.n_categories
+        if self.sketches is not None or 8 * NODES_PER_ROW * n_rows < self.mean_nodes:
+            return self.sketches
+        self.rows_so_far += n_rows
+        if (
+            NODES_PER_ROW * self.rows_so_far >= self.mean_nodes
+            and len(n_categories) <= min(self.steps_per_row - STEPS_TO_MARK, MOST_FEATURES)
+            and max(self.width, *(len(tree.nodes) for tree in trees)) <= MOST_NODES
+        ):
+            sketches = Sketches(self.core.views, n_categories, chosen_build("model.sketch_walk"))
+            sketches.choose_categories(view, n_rows)
+            map_threads(sketches.draw, even_slices(len(trees), n_threads), n_threads)
+            self.sketches = sketches
+        return self.sketches

@@ -5,22 +5,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._core.model.cells import MatrixView
+from sapwood._core.model.sketch import Sketches
+from sapwood._core.model.view import TreeView
 from sapwood._core.util.stop import Stop
 
 class InfiniteCell(Exception): ...
 
 class Ensemble:
+    views: list[TreeView]
     def __init__(
         self, trees: Sequence[Any], width: int, missing: str, has_categories: bool
     ) -> None: ...
     def add_values(
         self,
         matrix: MatrixView,
+        sketches: Sketches | None,
         rows: slice,
         sums: NDArray[np.float64],
         skip: NDArray[np.uint8] | None,
         stop: Stop,
     ) -> None: ...
     def find_leaves(
-        self, matrix: MatrixView, rows: slice, leaves: NDArray[np.intp], stop: Stop
+        self,
+        matrix: MatrixView,
+        sketches: Sketches | None,
+        rows: slice,
+        leaves: NDArray[np.intp],
+        stop: Stop,
     ) -> None: ...

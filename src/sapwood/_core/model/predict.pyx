@@ -1,8 +1,9 @@
 """Taking many rows through many trees.
 
 A panel of rows stays in cache while it meets each tree in turn, so each row adds up its trees in
-one order, whatever the threads. Within a tree, a tile of rows moves down together without a branch,
-so that the processor waits for many nodes at once.
+one order, whatever the threads. It follows the trees' sketches if it is given them. Otherwise a
+tile of rows moves down the fitted nodes together without a branch, so that the processor waits for
+many nodes at once.
 """
 
 cimport cython
@@ -15,6 +16,8 @@ import numpy as np
 
 from sapwood._core.model.cells cimport Cells, MatrixView, dense_cell, read_cell
 from sapwood._core.model.node cimport LEAF_TAG, Node, branch_of, choose_branch, feature_of
+from sapwood._core.model.panel cimport Output, Panel, is_skipped
+from sapwood._core.model.sketch cimport Follower, Sketches
 from sapwood._core.model.view cimport LEARN, TreeView, add_value, leaf_number
 from sapwood._core.model.walk cimport Walker
 from sapwood._core.util.stop cimport Stop, Watch, spend, start_watch
@@ -27,24 +30,10 @@ cdef enum:
     STEPS = 4            # between looks for rows that have arrived
     NODES_PER_ROW = 32   # a panel with a row for this many nodes reads much of a tree
 
-cdef struct Panel:
-    # Some rows of the matrix.
-    Cells cells  # dense, and numbered from the first
-    Py_ssize_t first_row
-    Py_ssize_t n_rows
-    bint has_missing
-
 cdef struct Tile:
     Py_ssize_t n
     uint32_t row[TILE]   # within the panel
     uint32_t node[TILE]  # where each arrives
-
-cdef struct Output:
-    # Either `sums` or `leaves` is NULL.
-    double* sums           # by row, then by column of a value
-    Py_ssize_t* leaves     # by row, then by tree
-    const uint8_t* skip    # a bit by tree, then by row; or NULL
-    Py_ssize_t skip_stride
 
 # Tags that make Cython compile one copy of the descent for each case.
 cdef struct Absent:
@@ -69,7 +58,7 @@ class InfiniteCell(Exception):
 cdef class Ensemble:
     """Many threads may use one at once."""
 
-    cdef list views
+    cdef readonly list views
     cdef const uintptr_t[::1] addresses
     cdef Py_ssize_t width
     cdef Py_ssize_t panel_bytes
@@ -81,24 +70,29 @@ cdef class Ensemble:
         self.addresses = np.array([<uintptr_t><PyObject*>view for view in self.views], np.uintp)
         self.width, self.has_categories = width, has_categories
         # Each panel brings every tree into cache again, so large trees call for large panels.
-        self.panel_bytes = max(1 << 19, 4 * sum([t.nodes.nbytes for t in trees]) // len(trees))
+        self.panel_bytes = max(1 << 18, 4 * sum([t.nodes.nbytes for t in trees]) // len(trees))
         for view in self.views:
             if view.missing != LEARN:
                 view.weigh()
 
-    def add_values(self, matrix, rows, double[:, ::1] sums, const uint8_t[:, ::1] skip, Stop stop):
+    def add_values(
+        self, matrix, sketches, rows, double[:, ::1] sums, const uint8_t[:, ::1] skip, Stop stop
+    ):
         """Add every tree's value for a slice of rows, unless the row's bit in `skip` is set."""
         cdef Output out = Output(&sums[0, 0], NULL, NULL, 0)
         if skip is not None:
             out.skip, out.skip_stride = &skip[0, 0], skip.shape[1]
-        self.run(matrix, rows.start, rows.stop, out, stop)
+        self.run(matrix, sketches, rows.start, rows.stop, out, stop)
 
-    def find_leaves(self, matrix, rows, Py_ssize_t[:, ::1] leaves, Stop stop):
+    def find_leaves(self, matrix, sketches, rows, Py_ssize_t[:, ::1] leaves, Stop stop):
         """A missing value that takes every branch is taken down the heaviest."""
-        self.run(matrix, rows.start, rows.stop, Output(NULL, &leaves[0, 0], NULL, 0), stop)
+        self.run(
+            matrix, sketches, rows.start, rows.stop, Output(NULL, &leaves[0, 0], NULL, 0), stop
+        )
 
     cdef int run(
-        self, MatrixView matrix, Py_ssize_t start, Py_ssize_t end, Output out, Stop stop
+        self, MatrixView matrix, Sketches sketches, Py_ssize_t start, Py_ssize_t end, Output out,
+        Stop stop,
     ) except -1:
         cdef const Cells* stored = &matrix.cells
         cdef Py_ssize_t size, n_columns = matrix.n_columns, itemsize = 4 if stored.is_single else 8
@@ -115,7 +109,11 @@ cdef class Ensemble:
             )
             panel.cells = (<MatrixView>room).cells
         else:
-            size = max(self.panel_bytes // (n_columns * itemsize + 8 * self.width), <Py_ssize_t>64)
+            size = self.rows_per_panel(n_columns * itemsize, end - start)
+        cdef Py_ssize_t n_followed
+        cdef Follower follower = None if sketches is None else sketches.follower_type(
+            sketches, size
+        )
         for first in range(start, end, size):
             stop.check()
             panel.first_row, panel.n_rows = first, min(size, end - first)
@@ -123,6 +121,7 @@ cdef class Ensemble:
                 panel.cells.data = dense_cell(stored, first, 0)
                 panel.has_missing = check_cells(panel.cells, panel.n_rows, n_columns)
             with nogil:
+                n_followed = 0
                 if stored.row_start:
                     move_panel(&panel, stored, start, size)
                 if panel.has_missing and may_fork:
@@ -131,15 +130,27 @@ cdef class Ensemble:
                 elif panel.n_rows <= FEW_ROWS and out.sums != NULL and out.skip == NULL:
                     self.walk_few(&panel, out.sums)
                 else:
-                    self.walk(&panel, out, &watch)
+                    if follower is not None:
+                        n_followed = follower.follow(&panel, &out, &watch)
+                    self.walk(&panel, n_followed, out, &watch)
+            if 0 < n_followed < self.addresses.shape[0]:
+                follower = None
         return 0
 
-    cdef int walk(self, const Panel* panel, Output out, Watch* watch) except -1 nogil:
+    cdef Py_ssize_t rows_per_panel(self, Py_ssize_t row_bytes, Py_ssize_t n_rows) noexcept:
+        """For panels of about one size, in whole tiles."""
+        cdef Py_ssize_t most = max(self.panel_bytes // (row_bytes + 8 * self.width), 2 * TILE)
+        cdef Py_ssize_t n_panels = 1 + n_rows // most
+        return (1 + n_rows // n_panels // TILE) * TILE
+
+    cdef int walk(
+        self, const Panel* panel, Py_ssize_t first_tree, Output out, Watch* watch
+    ) except -1 nogil:
         cdef Py_ssize_t t, i, start, n_trees = self.addresses.shape[0]
         cdef PyObject* tree
         cdef bint categories = self.has_categories
         cdef Tile tile
-        for t in range(n_trees):
+        for t in range(first_tree, n_trees):
             tree, start = <PyObject*>self.addresses[t], 0
             if panel.n_rows * NODES_PER_ROW > (<TreeView>tree).n_nodes:
                 bring_into_cache(<TreeView>tree)
@@ -254,10 +265,6 @@ cdef inline void bring_into_cache(TreeView tree) noexcept nogil:
     cdef Py_ssize_t node
     for node in range(0, tree.n_nodes, 4):
         prefetch(tree.nodes + node)
-
-
-cdef inline bint is_skipped(const Output* out, Py_ssize_t tree, Py_ssize_t row) noexcept nogil:
-    return out.skip != NULL and out.skip[tree * out.skip_stride + (row >> 3)] >> (row & 7) & 1
 
 
 cdef inline Py_ssize_t fill_tile(

@@ -1,6 +1,7 @@
 /* The vector types of the table scan, as wide as the instruction set being compiled for.
    Arithmetic on them uses the ordinary operators. Without GNU vectors they are plain scalars. */
 
+#pragma once
 #include <math.h>
 #include <stdint.h>
 #include <string.h>

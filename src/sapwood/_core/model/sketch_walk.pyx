@@ -1,0 +1,3 @@
+"""The walk down sketches for any processor."""
+
+include "sketch_walk.pxi"

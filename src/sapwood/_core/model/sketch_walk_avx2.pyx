@@ -1,0 +1,3 @@
+"""The walk down sketches for processors with AVX2."""
+
+include "sketch_walk.pxi"
