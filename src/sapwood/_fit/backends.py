@@ -29,6 +29,8 @@ from .growth import TreeBuilder
 
 #: In cells read at the roots. On less, threads would spend their time waiting for the GIL.
 WORK_PER_BATCH = 200_000
+#: About a tenth of a second, so that a progress bar still moves.
+MOST_WORK_PER_BATCH = 8_000_000
 #: A call of joblib.Parallel takes 0.2 ms, which was 8% of a fit of 455,000 cells and 3% of one of
 #: 1,400,000. Under this many, about 4 ms, the threads are run directly.
 WORK_WORTH_JOBLIB = 600_000
@@ -76,6 +78,19 @@ def _split(seeds: list[int], n_batches: int) -> list[list[int]]:
     return [seeds[part] for part in even_slices(len(seeds), n_batches)]
 
 
+def _taper(seeds: list[int], n_threads: int, work: int) -> list[list[int]]:
+    """Each batch costs a turn of joblib with the GIL, so the first are large. The last are small,
+    so that the threads end together."""
+    per_tree = max(work, 1) / max(len(seeds), 1)
+    fewest = max(min(int(WORK_PER_BATCH / per_tree), len(seeds) // n_threads), 1)
+    batches, start = [], 0
+    while start < len(seeds):
+        size = min((len(seeds) - start) // (2 * n_threads), int(MOST_WORK_PER_BATCH / per_tree))
+        batches.append(seeds[start : start + max(size, fewest)])
+        start += len(batches[-1])
+    return batches
+
+
 class _PromptThreads(ParallelBackendBase):
     """A back end of joblib that waits for each result on a pool of threads.
 
@@ -106,7 +121,7 @@ class _PromptThreads(ParallelBackendBase):
 def _on_this_machine(grow: Grow, seeds: list[int], backend: Any, n_jobs: int, work: int) -> Batches:
     on_threads = n_jobs == 1 or _shares_memory(backend)
     # A process is sent the table with each batch, so it gets only one.
-    batches = _split(seeds, max(work // WORK_PER_BATCH, n_jobs) if on_threads else n_jobs)
+    batches = _taper(seeds, n_jobs, work) if on_threads else _split(seeds, n_jobs)
     if n_jobs == 1 or (on_threads and work < WORK_PER_BATCH):
         stop = Stop()
         yield from (grow(batch, stop) for batch in batches)
