@@ -18,7 +18,7 @@ own neighbourhood, and is read whole and at q itself.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -46,6 +46,8 @@ Store = dict[str, NDArray[Any]]
 #: That leaves the level 0.05 a standard error of at most 0.0034.
 ENTRIES_PER_ROW = 4096
 LEAST_ENTRIES_PER_TREE = 16
+#: In a tree. With fewer, threads that find its spans would mostly wait for the GIL.
+ENTRIES_WORTH_THREADS = 4000
 
 
 def training_visits(
@@ -66,33 +68,44 @@ class Index(NamedTuple):
     entries: Store
     #: For each tree, the number of entries in each leaf.
     leaf_sizes: tuple[Ints, ...]
+    #: For each tree, its leaves and its entries among those of all.
+    places: list[tuple[slice, slice]]
+    n_threads: int
 
     def store(self, least: int) -> Store:
         """With neighbourhoods of at least `least` entries, and levels that are not calibrated."""
-        target, spans, offset = self.model.target, [], 0
-        for tree, sizes in zip(self.model.trees, self.leaf_sizes, strict=True):
-            spans.append(find_spans(TreeView(tree, target.width), sizes, least) + offset)
-            offset += sizes.sum()
+        target, spans = self.model.target, np.empty((2, self.places[-1][0].stop), np.int64)
+
+        def find(i: int, stop: Stop) -> None:
+            own = find_spans(TreeView(self.model.trees[i], target.width), self.leaf_sizes[i], least)
+            leaves, entries = self.places[i]
+            np.add(own, entries.start, out=spans[:, leaves])
+
+        map_threads(find, range(len(self.places)), self.n_threads)
         levels = np.tile([0.0, 1.0], (target.n_outputs, 1))
-        return self.entries | {"spans": np.hstack(spans), "levels": levels}
+        return self.entries | {"spans": spans, "levels": levels}
 
     def compact_store(self, least: int) -> Store:
         """`store`, with only the entries that are read, where that is less. Large neighbourhoods
         then take little room, and are read from the cache."""
         store = self.store(least)
-        ends = np.cumsum([(len(sizes), sizes.sum()) for sizes in self.leaf_sizes], axis=0).tolist()
-        kept, offset = [], 0
-        for (first_leaf, first), (last_leaf, last) in pairwise([(0, 0), *ends]):
-            spans = store["spans"][:, first_leaf:last_leaf]
-            entries, spans[:] = _sample_spans(
-                spans - first, last - first, int(store["most"]), first
-            )
-            spans += offset
-            kept.append(slice(first, last) if entries is None else entries + first)
-            offset += last - first if entries is None else len(entries)
-        for name in "members", "masses":
-            store[name] = np.concatenate([store[name][part] for part in kept])
+
+        def sample(place: tuple[slice, slice], stop: Stop) -> tuple[NDArray[Any], ...]:
+            spans, first, last = store["spans"][:, place[0]], place[1].start, place[1].stop
+            read, spans[:] = _sample_spans(spans - first, last - first, int(store["most"]), first)
+            kept = place[1] if read is None else read + first
+            return store["members"][kept], store["masses"][kept]
+
+        members, masses = zip(*map_threads(sample, self.places, self.n_threads), strict=True)
+        for (leaves, _), kept in zip(self.places, _end_to_end(map(len, members)), strict=True):
+            store["spans"][:, leaves] += kept.start
+        if sum(map(len, members)) < len(store["members"]):
+            store |= {"members": np.concatenate(members), "masses": np.concatenate(masses)}
         return store
+
+
+def _end_to_end(lengths: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
 def _sample_spans(spans: Ints, n_entries: int, most: int, seed: int) -> tuple[Ints | None, Ints]:
@@ -143,7 +156,9 @@ def index_targets(
         "masses": np.concatenate(masses),
         "most": np.array(round(most), np.int64),
     }
-    return Index(model, entries, sizes)
+    places = list(zip(_end_to_end(map(len, sizes)), _end_to_end(map(len, members)), strict=True))
+    is_small = len(entries["members"]) < ENTRIES_WORTH_THREADS * len(sizes)
+    return Index(model, entries, sizes, places, 1 if is_small else n_threads)
 
 
 def find_neighbours(store: Store, reach: csr_array) -> Neighbours:
