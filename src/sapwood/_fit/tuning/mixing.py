@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,8 @@ from sapwood._util.threads import map_threads
 
 from .candidates import Candidate
 from .study import Study
+
+Result = TypeVar("Result")
 
 #: A mix is chosen for this many trees. A larger forest repeats it.
 MIX_TREES = 64
@@ -47,18 +51,23 @@ class Pool:
         self.builders = [study.builder.varied(**kind._asdict()) for kind in candidates]
         self.members: list[list[Member]] = [[] for _ in candidates]
 
-    def take(self, kinds: Ints) -> list[Member]:
-        """A tree for each mention of a candidate in `kinds`, in the candidates' order."""
+    def take(
+        self, kinds: Ints, long_jobs: Sequence[Callable[[Stop], Result]] = ()
+    ) -> tuple[list[Member], list[Result]]:
+        """A tree for each mention of a candidate in `kinds`, in the candidates' order; and the
+        results of `long_jobs`, which start first, so that the trees fill the time beside them."""
         counts = np.bincount(kinds, minlength=len(self.members))
         wanted = [
             (kind, seed)
             for kind, count in enumerate(counts)
             for seed in self._seeds(kind, count)[len(self.members[kind]) :]
         ]
-        grown = map_threads(self._grow, wanted, self.n_threads)
-        for (kind, _), member in zip(wanted, grown, strict=True):
+        jobs: list[Callable[[Stop], Any]] = [*long_jobs, *(partial(self._grow, w) for w in wanted)]
+        done = map_threads(lambda job, stop: job(stop), jobs, self.n_threads)
+        for (kind, _), member in zip(wanted, done[len(long_jobs) :], strict=True):
             self.members[kind].append(member)
-        return [one for own, n in zip(self.members, counts, strict=True) for one in own[:n]]
+        taken = [one for own, n in zip(self.members, counts, strict=True) for one in own[:n]]
+        return taken, done[: len(long_jobs)]
 
     def grown(self, kind: int) -> list[Tree]:
         return [member.tree for member in self.members[kind]]

@@ -9,6 +9,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,8 +65,10 @@ class Tuned(NamedTuple):
 def tune(study: Study, wishes: Wishes, n_threads: int, verbose: bool) -> Tuned:
     bagged = bagged_candidates(study, wishes.fixed)
     boosted = [] if wishes.n_trees in (1, 2) else boosted_candidates(study, wishes.fixed)
-    chains_at_once = min(n_threads, max(len(boosted), 1))
-    threads_each = n_threads // chains_at_once
+    threads_each = max(n_threads // max(len(boosted), 1), 1)
+
+    def measure(i: int, stop: Stop) -> Cost:
+        return bagged_cost(study, bagged[i], pool.grown(i))
 
     def try_boosting(kind: Candidate, stop: Stop) -> Trial:
         return run_trial(study, kind, budget, threads_each, stop)
@@ -77,26 +80,23 @@ def tune(study: Study, wishes: Wishes, n_threads: int, verbose: bool) -> Tuned:
         pool = Pool(study, bagged, n_threads)
         pilots = pool.fly_pilots(_to_judge(study, PILOT_TREES * min(wishes.effort, 4)))
         mix = choose_mix(study, pilots)
-        costs = [bagged_cost(study, kind, pool.grown(i)) for i, kind in enumerate(bagged)]
+        costs = map_threads(measure, range(len(bagged)), n_threads)
         budget = Budget(study, bagged[0], costs[0], wishes.effort, wishes.n_trees)
         cost = Cost(*np.mean([costs[kind] for kind in mix], axis=0))
 
         advance(label="Trying boosting")
-        trials = map_threads(try_boosting, boosted, chains_at_once)
+        fewest, most = _bagged_range(wishes, budget.to_grow(cost))
+        kinds = np.resize(mix, _to_judge(study, min(WEIGHED_TREES * wishes.effort, most)))
+        members, trials = pool.take(kinds, [partial(try_boosting, kind) for kind in boosted])
 
         advance(label="Weighing")
-        fewest, most = _bagged_range(wishes, budget.to_grow(cost))
-        members = pool.take(
-            np.resize(mix, _to_judge(study, min(WEIGHED_TREES * wishes.effort, most)))
-        )
         effect = pool.out_of_bag(members, n_threads)[0] * _bagged_gain(study)
         weighed = _weigh(study, effect, trials)
 
         advance(label="Growing")
         counts = _count_trees(budget, cost, fewest, most, trials, weighed.weights)
         kinds = np.resize(mix, counts[0])
-        members = pool.take(kinds)
-        chains = map_threads(boost, range(len(boosted)), chains_at_once)
+        members, chains = pool.take(kinds, [partial(boost, i) for i in range(len(boosted))])
         advance()
     forest = [member.tree for member in members]
     by_kind = [*np.bincount(kinds, minlength=len(bagged)), *counts[1:]]
