@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from sapwood._data.ranks import refuse_infinity
@@ -35,6 +35,7 @@ from sapwood._model.model import Model
 from sapwood._model.prediction import Predictor
 from sapwood._util.arrays import Floats
 from sapwood._util.files import write_atomically
+from sapwood._util.seeds import draw_seeds
 from sapwood._util.threads import count_threads
 from sapwood.export.onnx import Skl2onnxHooks
 
@@ -113,8 +114,7 @@ class Estimator(MultiOutputMixin, Skl2onnxHooks, GrowthParameters):
         return {k: v for k, v in vars(self).items() if k in names}
 
     def _draw_seeds(self, count: int) -> list[int]:
-        random = check_random_state(self.random_state)
-        return list(random.randint(2**32, size=count, dtype=np.int64).tolist())
+        return draw_seeds(self.random_state, count)
 
     @property
     def _penalty(self) -> float:
