@@ -95,7 +95,7 @@ class User:
 
     def __init__(self, case, data):
         self.sw, self.case, self.job = import_module("sapwood"), case, JOBS[case.job]
-        self.X, self.y, self.X_test = data.X, data.y, data.X_test
+        self.data, self.X, self.y, self.X_test = data, data.X, data.y, data.X_test
         self.task = "Classifier" if data.has_classes else "Regressor"
         self.key = np.arange(len(self.y)) // 4
         self.day = np.datetime64("2000-01-01") + np.arange(len(self.y)) // 20
@@ -113,7 +113,8 @@ class User:
             self.model = self.fit(family, **params)
             self.model.save("model")
         if self.case.form != "file":
-            self.job.call(self)
+            # A few rows pay for the imports. A model must have met all of its own.
+            self.job.call(self if self.job.model else User(self.case, self.data.head(300)))
             return
         labels = [f"class {y}" for y in self.y] if self.task == "Classifier" else self.y
         table = self.X.assign(target=labels)
