@@ -158,9 +158,9 @@ def test_export_says_what_it_does_not_know_of_the_file(run, train):
 
 def test_sql_reads_text_with_spaces_around_it_as_predict_does(run, train, score):
     rows = "call,label\nFight ,a\nFight,a\n Theft,b\nNoise,c\nNoise,c\nNoise,c\n"
-    train(rows)
-    pd.read_csv("train.csv").to_sql("data", database := sqlite3.connect(":memory:"))
+    train(rows.replace(" ", ""))
+    pd.read_csv(io.StringIO(rows)).to_sql("data", database := sqlite3.connect(":memory:"))
     found = pd.read_sql(run("export model").out, database)
     assert found.prediction.tolist() == score(rows) == list("aabccc")
     pytest.importorskip("onnx")
-    assert "text without the spaces" in run("export model -o m.onnx").err
+    assert "without spaces around it, in 'call'" in run("export model -o m.onnx").err

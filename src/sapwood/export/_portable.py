@@ -44,10 +44,11 @@ def tested_features(model: Model) -> list[int]:
     return [j for j in range(len(model.schema.columns)) if model.is_tested(j)]
 
 
-def padded_features(estimator: Any) -> set[int]:
+def trimmed_features(estimator: Any) -> set[int]:
     """The columns whose text `sapwood fit` read without the spaces around it."""
     reading = vars(estimator).get("_reading")
-    return {j for j, spelling in reading.spellings.items() if spelling.padded} if reading else set()
+    spellings = reading.spellings if reading else {}
+    return {j for j, spelling in spellings.items() if spelling.trimmed}
 
 
 def spellings(column: Column, language: str) -> list[list[Any]]:

@@ -27,8 +27,8 @@ class Spelling(NamedTuple):
     #: Words that mean a missing value, and usual ones that do not.
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
-    #: Whether some categories had spaces around them, which are no part of them.
-    padded: bool = False
+    #: Whether categories were read without any spaces around them.
+    trimmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _is_sound(spelling: Spelling) -> bool:
         and spelling.date_order in (None, "dmy", "mdy", "ymd")
         and (spelling.first_year is None or _are_below([spelling.first_year], 9901))
         and (spelling.unit is None or type(spelling.unit) is str)
-        and type(spelling.unit_is_optional) is type(spelling.padded) is bool
+        and type(spelling.unit_is_optional) is type(spelling.trimmed) is bool
         and type(spelling.missing) is type(spelling.not_missing) is tuple
         and all(type(word) is str for word in spelling.missing + spelling.not_missing)
     )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import sapwood
+from sapwood._data.schema import Column
 from sapwood._data.schema.schema import suggest
 from sapwood._model.format.reading import Spelling
 from sapwood._util.files import write_atomically
@@ -78,20 +79,20 @@ def _say_what_it_needs(model: Any, engine: str) -> None:
     needs = defaultdict(list)
     for j, column in enumerate(fitted.schema.columns):
         if fitted.is_tested(j):
-            for need in _needs(column.kind, spellings.get(j, Spelling()), engine):
+            for need in _needs(column, spellings.get(j, Spelling()), engine):
                 needs[need].append(repr(column.name))
     for need, names in needs.items():
         say(f"The export needs {need}, in {listed(names)}.")
 
 
-def _needs(kind: str, spelling: Spelling, engine: str) -> Iterator[str]:
+def _needs(column: Column, spelling: Spelling, engine: str) -> Iterator[str]:
     if spelling.unit == "%":
         yield "0.05 for 5%"
     elif spelling.unit or spelling.decimal == "comma":
         yield "bare numbers such as 1234.5"
     if spelling.missing:
         yield f"a missing value in place of {' or '.join(map(repr, spelling.missing))}"
-    if engine == "onnx" and spelling.padded:
-        yield "text without the spaces that the training file had around it"
-    if engine == "sqlite" and kind in ("date", "datetime"):
+    if engine == "onnx" and spelling.trimmed and column.holds_text:
+        yield "text without spaces around it"
+    if engine == "sqlite" and column.kind in ("date", "datetime"):
         yield "dates as text such as 2024-01-31"

@@ -91,13 +91,7 @@ class ColumnGuesser:
             say(
                 f"Column {cells.name!r}: {first!r} and {second!r} are kept as different categories."
             )
-        return text, spelling._replace(padded=self._is_padded(cells.name))
-
-    def _is_padded(self, name: str) -> bool:
-        if not self.sheet.is_spelt(name):
-            return False
-        distinct = self.sheet.cells[name].unique()
-        return bool((stripped(distinct) != distinct).any())
+        return text, spelling
 
     def _force(self, text: pl.Series, kind: str, spelling: Spelling) -> Read:
         attempt = _Attempt(self.sheet, text, columns.quantities(text, spelling), kind, spelling)

@@ -255,9 +255,11 @@ class _Trainer:
     def _spelling(self, values: pl.Series, guesser: ColumnGuesser) -> Spelling:
         """What a later file needs. A column that showed no convention takes that of its file."""
         found, kind = self.spellings[values.name], kind_of(values.dtype)
-        words = Spelling(missing=found.missing, not_missing=found.not_missing, padded=found.padded)
+        words = Spelling(missing=found.missing, not_missing=found.not_missing)
         if values.name not in self.spelt:
             return words
+        if kind == "category":
+            return words._replace(trimmed=True)
         if kind == "date":
             order = found.date_order or guesser.convention("date")
             return words._replace(date_order=order, first_year=found.first_year)

@@ -28,8 +28,8 @@ _SQLITE_BOOLEAN = (
 
 
 class Input:
-    def __init__(self, column: Column, name: str, dialect: Dialect, is_padded: bool) -> None:
-        self.is_padded = is_padded
+    def __init__(self, column: Column, name: str, dialect: Dialect, is_trimmed: bool) -> None:
+        self.is_trimmed = is_trimmed
         self.column, self.name, self.dialect = column, dialect.name(name), dialect
         self.values = [["0"], ["1"]]
         if column.kind == "category":
@@ -56,7 +56,7 @@ class Input:
         if column.kind == "category":
             if column.holds_text:
                 source = dialect.as_text.format(source)
-                source = f"TRIM({source})" if self.is_padded else source
+                source = f"TRIM({source})" if self.is_trimmed else source
             elif any(isinstance(category, float) for category in column.categories):
                 source = dialect.as_number.format(source)
             elif all(isinstance(category, bool) for category in column.categories):

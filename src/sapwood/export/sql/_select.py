@@ -14,10 +14,10 @@ from sapwood._model.model import Model
 from .._nodes import NodeTable, class_columns, output_columns
 from .._portable import (
     input_names,
-    padded_features,
     plain_labels,
     portable_model,
     tested_features,
+    trimmed_features,
     with_class_names,
 )
 from ._dialects import DIALECTS, Dialect, chain
@@ -72,8 +72,8 @@ def export_sql(
     while any(names[j].lower().startswith(prefix) for j in features):
         prefix = "_" + prefix
     carried = [(f"{prefix}_{i}",) * 2 for i in range(len(kept))]
-    padded = padded_features(model)
-    inputs = {j: Input(fitted.schema.columns[j], names[j], sql, j in padded) for j in features}
+    trimmed = trimmed_features(model)
+    inputs = {j: Input(fitted.schema.columns[j], names[j], sql, j in trimmed) for j in features}
     read = [(name, f"t.{sql.name(own)}") for (name, _), own in zip(carried, kept, strict=True)]
     read += [(x.name, x.read(f"t.{x.name}", fitted.missing != "learn")) for x in inputs.values()]
     source = ".".join(map(sql.name, [table] if isinstance(table, str) else table))
