@@ -81,6 +81,18 @@ def test_sqlite_reads_the_text_of_an_imported_csv_file(values, texts, column_typ
     assert predict_literals(tree, "sqlite", column_type, literals) == [0, 1, 2, 2, 2]
 
 
+@pytest.mark.parametrize("words", [["No", "Yes"], ["F", "T"], ["false", "TRUE"], ["N", "Y"]])
+def test_duckdb_reads_words_that_it_loaded_as_booleans(words, tmp_path):
+    X = pd.DataFrame({"i": range(3), "x": [*words, None]})
+    tree = fit(X.x, [0, 1, 2])
+    X.to_csv(path := tmp_path / "rows.csv", index=False)
+    with closing(connect("duckdb")) as connection:
+        connection.execute("CREATE TABLE data AS FROM read_csv(?)", [str(path)])
+        found = query(connection, sw.export_sql(tree, dialect="duckdb", keep="i"))
+    assert found.sort_values("i").prediction.tolist() == [0, 1, 2]
+    check_export(tree, X[["x"]], "duckdb")
+
+
 @databases
 def test_nan_is_missing_and_narrow_types_are_widened(dialect):
     tree = fit([0, np.nan, 0.2, 0.2])

@@ -25,6 +25,15 @@ _SQLITE_BOOLEAN = (
     "CASE LOWER({0}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
     f"ELSE {SQLITE_NUMBER.format('{0}', 'INTEGER')} END"
 )
+#: DuckDB makes a BOOLEAN column of these words, in any case, when it loads a CSV file.
+_DUCKDB_BOOLEANS = {
+    "true": "true",
+    "t": "true",
+    "yes": "true",
+    "false": "false",
+    "f": "false",
+    "no": "false",
+}
 
 
 class Input:
@@ -55,8 +64,7 @@ class Input:
         as_boolean = _SQLITE_BOOLEAN if is_sqlite else "CAST({} AS INTEGER)"
         if column.kind == "category":
             if column.holds_text:
-                source = dialect.as_text.format(source)
-                source = f"TRIM({source})" if self.is_trimmed else source
+                source = self._read_text(source)
             elif any(isinstance(category, float) for category in column.categories):
                 source = dialect.as_number.format(source)
             elif all(isinstance(category, bool) for category in column.categories):
@@ -78,6 +86,18 @@ class Input:
         if is_sqlite:  # A word such as 'NA' would sort after every date.
             return f"CASE WHEN {source} GLOB '[0-9]*' THEN REPLACE({source}, 'T', ' ') END"
         return f"REPLACE(NULLIF(CAST({source} AS TEXT), ''), 'T', ' ')"
+
+    def _read_text(self, source: str) -> str:
+        dialect, categories = self.dialect, self.column.categories
+        text = dialect.as_text.format(source)
+        text = f"TRIM({text})" if self.is_trimmed else text
+        words = {_DUCKDB_BOOLEANS.get(str(word).lower()): word for word in categories}
+        if dialect.title != "DuckDB" or None in words or len(words) < len(categories):
+            return text
+        whens = "".join(
+            f" WHEN '{key}' THEN {dialect.literal(word)}" for key, word in words.items()
+        )
+        return f"CASE WHEN TYPEOF({source}) = 'BOOLEAN' THEN CASE {text}{whens} END ELSE {text} END"
 
     def test(self, condition: Condition) -> str:
         """What is true of just the values that meet `condition`."""
