@@ -96,8 +96,8 @@ def _effect(effect: Effect, details: Details, problem: Problem) -> Element:
     chart = Chart(_axis(column, x[known]), Axis(title, values[:, known], percent=is_share))
     for key, line in series[::-1]:
         chart.line(x[known], line[known], key.colour)
-    gaps = ", ".join(f"{_write(line[-1], is_share)} for {key.text}" for key, line in series)
-    caption = "" if known.all() else f"Where it is missing: {gaps}."
+    if_missing = ", ".join(f"{_write(line[-1], is_share)} for {key.text}" for key, line in series)
+    caption = "" if known.all() else f"Where it is missing: {if_missing}."
     return figure(column.name, chart.svg(), caption, keys)
 
 
