@@ -10,7 +10,7 @@ grown on the gradient along one direction among them, and then each leaf gets a 
 """
 
 cimport cython
-from libc.math cimport exp, log
+from libc.math cimport exp, log, sqrt
 from libc.stdint cimport int32_t, uint64_t
 
 import numpy as np
@@ -100,7 +100,7 @@ cdef class Booster:
                     turned[k] -= along * fitted[k]
             for k in range(self.width):
                 length += turned[k] * turned[k]
-        return direction / (length ** 0.5 or 1)
+        return direction / (sqrt(length) or 1)
 
     def newton_steps(self, const Py_ssize_t[::1] node, Py_ssize_t n_nodes):
         """By node, the step of the rows that end there, and their weight."""

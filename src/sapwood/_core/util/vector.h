@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#if !defined(__GNUC__) || defined(SAPWOOD_NO_VECTORS)
+#if !(defined(__GNUC__) || defined(__clang__)) || defined(SAPWOOD_NO_VECTORS)
 #define REALS 1
 #define KEYS 1
 typedef double reals;
@@ -89,15 +89,4 @@ static inline keys load_at(const uint8_t *row, const int32_t *offsets, int is_sh
     keys v = all_keys(0);
     for (int i = 0; i < KEYS; i++) { int32_t x; memcpy(&x, row + offsets[i], 4); LANE(v, i) = x; }
     return v;
-}
-
-/* 2 if this processor and system run the AVX-512 build, 1 for AVX2, else 0. */
-static inline int vector_level(void) {
-#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return 0;
-    return 1 + (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")
-                && __builtin_cpu_supports("avx512bw"));
-#else
-    return 0;
-#endif
 }

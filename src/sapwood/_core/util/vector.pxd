@@ -31,6 +31,8 @@ cdef extern from "util/vector.h" nogil:
     keys is_above(keys a, keys b)  # -1 where a > b, else 0
 
     void prefetch(const void* address)
+
+cdef extern from "util/processor.h" nogil:
     int vector_level()
 
 
