@@ -3,12 +3,12 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
-from scipy.stats import entropy
 
 import sapwood as sw
 from sapwood._model.nodes import expand
+
+from oracles.weka_trees import J48_MODES, check_id3, join_close_values
 
 NOMINAL = ["car", "loan", "tic_tac_toe", "watermelon2", "weather_nominal"]
 MIXED = ["credit_g", "diabetes", "ionosphere", "segment", "signup", "watermelon3"]
@@ -16,19 +16,11 @@ MIXED += ["weather_numeric"]
 WITH_MISSING = ["breast_cancer", "hypothyroid", "labor", "mushroom", "penguins", "soybean"]
 WITH_MISSING += ["titanic", "vote", "watermelon2_alpha"]
 REGRESSION = ["abalone", "ames", "cpu", "servo"]
-J48_MODES = {"default": {}, "no_raising": {"subtree_raising": False}, "unpruned": {"pruning": None}}
 
 
 @pytest.fixture
 def reference(data_dir, name):
     return json.loads((data_dir / f"reference/{name}.json").read_text(encoding="utf-8"))
-
-
-def join_close_values(column):
-    """J48 makes no cut between values up to 1e-5 apart. Only glass has such values."""
-    values, place = np.unique(column, return_inverse=True)
-    first = np.append(True, values[:-1] + 1e-5 < values[1:])
-    return values[first][np.cumsum(first) - 1][place]
 
 
 @pytest.mark.parametrize("name", [*NOMINAL, *MIXED, *WITH_MISSING, "glass"])
@@ -44,43 +36,11 @@ def test_c45_equals_j48(read_table, reference, name, mode):
     np.testing.assert_allclose(tree.predict_proba(X), proba, rtol=0, atol=1e-6)
 
 
-def id3_features(lines):
-    """The feature that Weka tests after each path of categories."""
-    features, path = {}, []
-    for line in lines:
-        depth = line.count("|  ")
-        feature, category = line[3 * depth :].split(": ")[0].split(" = ")
-        features[tuple(path[:depth])] = feature
-        path[depth:] = [category]
-    return features
-
-
 @pytest.mark.parametrize("name", [*NOMINAL, "mushroom"])
 def test_id3_equals_wekas_where_no_tie_decides(read_table, reference, name):
     X, y = read_table(name)
     X = X.drop(columns="stalk-root", errors="ignore")
-    features = id3_features(reference.get("id3", reference.get("id3_without_stalk_root"))["tree"])
-    model = sw.ID3Classifier().fit(X, y)._model
-    nodes = expand(model.trees[0], model.target)
-
-    def disorder(feature, rows):
-        counts = pd.crosstab(X[feature][rows], y[rows])
-        return np.average(entropy(counts, axis=1), weights=counts.sum(axis=1))
-
-    pending, n_equal = [(0, (), np.ones(len(y), bool))], 0
-    while pending:
-        node, path, rows = pending.pop()
-        assert nodes.is_leaf[node] == (path not in features)
-        if nodes.is_leaf[node]:
-            continue
-        column = model.schema.columns[nodes.feature[node]]
-        if column.name != features[path]:
-            assert disorder(column.name, rows) == pytest.approx(disorder(features[path], rows))
-            continue
-        n_equal += 1
-        for child, category in zip(nodes.children(node), column.categories, strict=True):
-            pending.append((child, (*path, category), rows & (X[column.name] == category)))
-    assert n_equal >= 0.8 * len(features)
+    check_id3(X, y, reference.get("id3", reference.get("id3_without_stalk_root"))["tree"])
 
 
 @pytest.mark.parametrize("name", [*NOMINAL, *MIXED, "glass", *REGRESSION])
