@@ -13,9 +13,11 @@ from scipy.sparse import csr_matrix
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
+from ._cluster import is_spread
 from ._data.sampling import Bags
 from ._estimator.base import Classifier, Estimator, QuantileRegressor
 from ._estimator.parameters import (
+    ClusterParameters,
     ForestParameters,
     check_parameters,
     with_parameters,
@@ -47,7 +49,7 @@ MOST_DRAWS_PER_ROW = 100
 
 
 @with_parameters
-class BaseForest(ForestParameters, Estimator):
+class BaseForest(ClusterParameters, ForestParameters, Estimator):
     """What all forests do."""
 
     _splitter: ClassVar[str] = "best"
@@ -70,16 +72,29 @@ class BaseForest(ForestParameters, Estimator):
         which is then no feature: a tree draws whole groups. With `time`, the rows' dates or the
         name of their column, it draws whole spans of time. `X_val` and `y_val` are the validation
         rows of pruning="pre" and "reduced_error".
+
+        X may also be a Dask data frame or array. It then stays on the cluster of the active client,
+        and `rows_per_sample_` tells how many rows a tree could draw from.
         """
         check_parameters(self)
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         check_kept_trees(self, earlier, vars(self).get("ccp_alpha_"))
         seed, *seeds = self._draw_seeds(1 + self.n_estimators)
+        bags = vars(self).get("_bags") if earlier else None
+        if is_spread(X):
+            from ._cluster.forest import fit_forest
+            from ._cluster.job import start_job
+
+            given = {"sample_weight": sample_weight, "groups": groups, "time": time}
+            with start_job(self, X, y, **given, validation=(X_val, y_val), earlier=earlier) as job:
+                model, fitted = fit_forest(job, earlier, bags, seed, seeds, bool(self.verbose))
+            self._set_fit(model, **fitted)
+            return self
         training = read_training(
             self, X, y, sample_weight, (X_val, y_val), seed, earlier, groups, time
         )
         earlier = recode(earlier, training.schema) if earlier else None
-        growth = plan_growth(self, training, sample_weight, earlier, vars(self).get("_bags"), seeds)
+        growth = plan_growth(self, training, sample_weight, earlier, bags, seeds)
         trees = grow_forest(
             growth.builder, growth.seeds, growth.bagging, self.n_jobs, bool(self.verbose)
         )
@@ -96,8 +111,8 @@ class BaseForest(ForestParameters, Estimator):
         bags: Bags | None = vars(self).get("_bags")
         if bags is None:
             raise AttributeError(
-                "The rows that each tree drew are not known, as warm_start met other rows or "
-                "estimators_ was replaced."
+                "The rows that each tree drew are not known, as the trees grew on samples of a "
+                "Dask collection, warm_start met other rows, or estimators_ was replaced."
             )
         return bags
 

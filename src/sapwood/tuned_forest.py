@@ -12,12 +12,18 @@ from scipy.sparse import csr_matrix
 from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 
+from ._cluster import is_spread
 from ._estimator.base import Classifier, Estimator, QuantileRegressor
-from ._estimator.parameters import TuningParameters, check_parameters, with_parameters
+from ._estimator.parameters import (
+    ClusterParameters,
+    TuningParameters,
+    check_parameters,
+    with_parameters,
+)
 from ._estimator.saving import storable
 from ._estimator.tree_arrays import forest_paths
 from ._fit.bagging import plan_bagging
-from ._fit.inputs import read_training
+from ._fit.inputs import Training, read_training
 from ._fit.quantiles import fit_quantiles
 from ._fit.tuning import Study, Wishes, tune
 from ._model.model import Model
@@ -39,7 +45,7 @@ TUNED = {
 
 
 @with_parameters
-class BaseTunedForest(TuningParameters, Estimator):
+class BaseTunedForest(ClusterParameters, TuningParameters, Estimator):
     """What both tuned forests do."""
 
     #: Not parameters here: boosted trees fit gradients, for which these would mean something else.
@@ -64,11 +70,33 @@ class BaseTunedForest(TuningParameters, Estimator):
         together, as one customer's do, `groups` must hold a key for each row, or name the column of
         X that does. Otherwise the forest is tuned to recognise the customers that it has seen.
         Likewise `time`, the rows' dates or the name of their column, holds out whole spans of time.
+
+        X may also be a Dask data frame or array, which stays on the cluster of the active client.
         """
         check_parameters(self)
         (seed,) = self._draw_seeds(1)
-        training = read_training(self, X, y, sample_weight, (None, None), seed, None, groups, time)
-        _check_one_output(self, training.target.n_outputs, y)
+        if is_spread(X):
+            from ._cluster.job import start_job
+            from ._cluster.tuned import fit_tuned
+
+            with start_job(
+                self, X, y, sample_weight=sample_weight, groups=groups, time=time
+            ) as job:
+                _check_one_output(self, job.assembly.target.n_outputs, y)
+                model, fitted = fit_tuned(job, seed, bool(self.verbose))
+        else:
+            training = read_training(
+                self, X, y, sample_weight, (None, None), seed, None, groups, time
+            )
+            _check_one_output(self, training.target.n_outputs, y)
+            model, fitted = self._tune(training, sample_weight, seed)
+        self._set_fit(model, **fitted)
+        return self
+
+    def _tune(
+        self, training: Training, sample_weight: Any, seed: int
+    ) -> tuple[Model, dict[str, Any]]:
+        """The model and its fitted attributes."""
         bagging = plan_bagging(self, training.rows, training.target, sample_weight)
         tuned = [name for name in TUNED if getattr(self, name) == "auto"]
         # Each candidate has its own values for these, so any will do to rank the table.
@@ -91,8 +119,7 @@ class BaseTunedForest(TuningParameters, Estimator):
             fitted["_quantile_store"] = fit_quantiles(
                 found.model, training.rows, bagging, found.bags, n_threads, len(found.bags.seeds)
             )
-        self._set_fit(found.model, **fitted)
-        return self
+        return found.model, fitted
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The leaf that each row reaches in each tree, of shape (rows, trees)."""
@@ -121,7 +148,7 @@ def _check_one_output(estimator: Estimator, n_outputs: int, y: Any) -> None:
             f"{type(estimator).__name__} tunes itself for one output, and y has {n_outputs}. Fit "
             "one for each, as scikit-learn's MultiOutputClassifier and MultiOutputRegressor do."
         )
-    if np.asarray(y).ndim > 1:
+    if (getattr(y, "ndim", 1) if is_spread(y) else np.asarray(y).ndim) > 1:
         warn(
             "A column-vector y was passed when a 1d array was expected. It is read as one.",
             DataConversionWarning,

@@ -33,7 +33,7 @@ from sapwood._fit.pruning import Pruning
 from sapwood._fit.settings import growth_settings, read_monotone
 from sapwood._model.model import Model
 from sapwood._model.prediction import Predictor
-from sapwood._util.arrays import Floats
+from sapwood._util.arrays import Floats, is_dask
 from sapwood._util.files import write_atomically
 from sapwood._util.seeds import draw_seeds
 from sapwood._util.threads import count_threads
@@ -164,8 +164,11 @@ class Estimator(MultiOutputMixin, Skl2onnxHooks, GrowthParameters):
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """The class or number for each row of X: a table, or one row as a dict.
 
-        `check_input` is accepted as in scikit-learn. Input is always checked.
+        `check_input` is accepted as in scikit-learn. Input is always checked. For a Dask data frame
+        or array, this and the other predict methods return a lazy one.
         """
+        if is_dask(X):
+            return _on_dask().predict(self._fitted, X)  # type: ignore[no-any-return]
         return decide(self._fitted.target, self._mean(X))
 
     def shap_values(self, X: Any) -> Any:
@@ -248,15 +251,21 @@ class Classifier(ClassifierMixin, ClassParameters, Estimator):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """The probability of each of `classes_` for each row of X."""
+        if is_dask(X):
+            return _unwrap(_on_dask().predict_shares(self._fitted, X, log=False))
         return self._by_output(self._mean(X))
 
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
+        if is_dask(X):
+            return _unwrap(_on_dask().predict_shares(self._fitted, X, log=True))
         with np.errstate(divide="ignore"):
             return self._by_output(np.log(self._mean(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose classes are all predicted right. y is read as `fit` reads it."""
+        if is_dask(X):
+            return float(_on_dask().score(self._fitted, X, y, sample_weight))
         is_right = find_right_rows(y, self.predict(X))
         return float(np.average(is_right, weights=read_weights(sample_weight, len(is_right))))
 
@@ -278,6 +287,8 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the outputs. y is read as `fit` reads it."""
+        if is_dask(X):
+            return float(_on_dask().score(self._fitted, X, y, sample_weight))
         predicted, truth = self.predict(X), read_numbers(read_columns(y))
         weight = None if sample_weight is None else read_weights(sample_weight, len(truth))
         return float(r2_score(truth, predicted, sample_weight=weight))
@@ -292,14 +303,23 @@ class QuantileRegressor(QuantileParameters, Regressor):
 
         The forest must have been fitted with `quantiles=True`.
         """
-        matrix, store = self._encode(X), vars(self).get("_quantile_store")
+        model, store = self._fitted, vars(self).get("_quantile_store")
         if store is None:
             raise ValueError(
                 "predict_quantiles needs a forest fitted with quantiles=True, whose estimators_ "
                 "were not replaced since."
             )
+        if is_dask(X):
+            return _on_dask().predict_levels(model, store, X, q)  # type: ignore[no-any-return]
         n_threads = count_threads(self.n_jobs)
-        return quantiles.predict_quantiles(self._fitted, store, matrix, q, n_threads)
+        return quantiles.predict_quantiles(model, store, self._encode(X), q, n_threads)
+
+
+def _on_dask() -> Any:
+    """Imported late, as Dask is optional."""
+    from sapwood._cluster import prediction
+
+    return prediction
 
 
 def _unwrap(per_output: list[Any]) -> Any:

@@ -93,8 +93,13 @@ def end_growth(
     return Grown(model, bagging, growth.bags, stand_ins, builder.settings["max_features"])
 
 
-def finish_forest(forest: Any, grown: Grown, rows: Rows) -> tuple[Model, dict[str, Any]]:
-    """The final model and its fitted attributes, with all that the out-of-bag rows decide."""
+def finish_forest(
+    forest: Any, grown: Grown, rows: Rows, tested: Any = None
+) -> tuple[Model, dict[str, Any]]:
+    """The final model and its fitted attributes, with all that the out-of-bag rows decide.
+
+    `tested` is as for `digest_rows`.
+    """
     model, bagging, bags, n_jobs = grown.model, grown.bagging, grown.bags, forest.n_jobs
     fitted = {"_bags": bags, "ccp_alpha_": forest.ccp_alpha, "max_features_": grown.max_features}
     if bags is None:
@@ -110,6 +115,6 @@ def finish_forest(forest: Any, grown: Grown, rows: Rows) -> tuple[Model, dict[st
             model, rows, bagging, bags, count_threads(n_jobs), stand_ins=grown.stand_ins
         )
     if bags.digest is not None:
-        digest = digest_rows(model, rows, bags.sampling.has_weight, n_jobs)
+        digest = digest_rows(model, rows, bags.sampling.has_weight, n_jobs, tested)
         fitted["_bags"] = replace(bags, digest=digest)
     return model, fitted

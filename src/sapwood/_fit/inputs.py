@@ -21,7 +21,7 @@ from sapwood._data.schema.frames import open_frame
 from sapwood._data.targets import Target
 from sapwood._data.times import read_time, refuse_both, time_blocks
 from sapwood._model.model import Model
-from sapwood._util.arrays import Floats
+from sapwood._util.arrays import Floats, is_dask
 from sapwood._util.threads import count_threads
 from sapwood._util.warn import warn
 
@@ -50,6 +50,11 @@ def read_training(
     time: Any = None,
 ) -> Training:
     """Trees that join an `earlier` model take its columns and classes, and add categories."""
+    if is_dask(X):
+        raise TypeError(
+            f"{type(estimator).__name__} is one tree, which needs all rows on one machine, but X "
+            "is a Dask collection. Fit a forest, or pass rows that fit in memory, from compute()."
+        )
     check_size(getattr(X, "shape", ()))
     if isinstance(groups, str):
         refuse_positions(estimator.categorical_features, groups)

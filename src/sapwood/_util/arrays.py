@@ -35,7 +35,7 @@ def realign(value: Any) -> Any:
         return value.copy("K") if value.ctypes.data % 8 else value
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(map(realign, value))
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {name: realign(item) for name, item in value.items()}
     if is_dataclass(value) or issparse(value):
         vars(value).update(realign(vars(value)))

@@ -13,7 +13,7 @@ _receiver: ContextVar[Receiver | None] = ContextVar("receiver", default=None)
 
 
 @contextmanager
-def warnings_to(receive: Receiver) -> Iterator[None]:
+def warnings_to(receive: Receiver | None) -> Iterator[None]:
     """Hand over what `warn` is given in this thread. `catch_warnings` would act on all threads."""
     token = _receiver.set(receive)
     try:

@@ -219,7 +219,7 @@ class RowFrame(Frame):
 
 
 def open_frame(X: Any) -> Frame:
-    frame = _adapt(X)
+    frame = X if isinstance(X, Frame) else _adapt(X)
     check_shape(frame.shape)
     return frame
 
