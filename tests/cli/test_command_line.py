@@ -17,7 +17,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import sapwood as sw
-from sapwood.cli.commands import fit, predict
 
 RANDOM = np.random.default_rng(0)
 X = pl.DataFrame(
@@ -235,7 +234,7 @@ def test_a_footnote_gets_no_prediction_but_a_row_of_one_cell_does(run, tmp_path)
 def test_predicting_in_steps_changes_nothing(run, monkeypatch):
     run(f"fit {CLASSES} -o model --set n_estimators=5")
     whole = run("predict model table.csv --proba").out
-    monkeypatch.setattr(predict, "CELLS_PER_STEP", 34)
+    monkeypatch.setattr("sapwood.cli.commands._scores.CELLS_PER_STEP", 34)
     assert run("predict model table.csv --proba").out == whole
 
 
@@ -316,7 +315,7 @@ def test_a_cluster_grows_the_same_forest(run):
 
 def test_a_scheduler_that_does_not_answer_is_named(run, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(fit, "SCHEDULER_TIMEOUT", 0.2)
+    monkeypatch.setattr("sapwood.cli.cluster.SCHEDULER_TIMEOUT", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

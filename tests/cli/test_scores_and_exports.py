@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
 import sapwood as sw
-from sapwood.cli.commands import predict
 
 from oracles.engines import open_onnx
 
@@ -76,7 +75,7 @@ def test_reasons_are_the_largest_shap_values(run, X, name, monkeypatch):
         assert_array_equal(shown[f"reason_{k}_value"], cells[np.arange(120), j])
         assert_array_equal(found[f"reason_{k}_direction"], np.where(part > 0, *words))
         assert_allclose(found[f"reason_{k}_shap"], part)
-    monkeypatch.setattr(predict, "CELLS_PER_STEP", 50)
+    monkeypatch.setattr("sapwood.cli.commands._scores.CELLS_PER_STEP", 50)
     assert run(f"predict {name} rows.csv --reasons 5") == printed
 
 

@@ -55,7 +55,7 @@ def test_nothing_is_read_until_it_is_computed(client, loans):
     broken = forest.predict(cut(X, 9).map_partitions(lambda part: 1 / 0, meta=X[:0]))
     with pytest.raises(ZeroDivisionError):
         broken.compute()
-    with pytest.raises(ValueError, match="lacks columns.*'age'"):
+    with pytest.raises(ValueError, match=r"lacks columns.*'age'"):
         forest.predict(cut(X.drop(columns="age")))
     lazy, wanted = forest.predict(cut(X, 9)), forest.predict(X)
     forest.fit(X, -y)

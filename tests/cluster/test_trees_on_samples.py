@@ -113,8 +113,8 @@ def test_balancing_finds_more_of_a_small_class(options):
 def test_tuned_forests_are_joined_by_the_mean_of_their_scores():
     from sapwood._cluster.tuned import average
 
-    X, y = make_friedman1(400, random_state=0)
-    alone = sw.TunedForestRegressor(effort=0.1, random_state=0).fit(X, y)
+    X, y = make_friedman1(1000, random_state=0)
+    alone = sw.TunedForestRegressor(effort=0.3, random_state=0).fit(X, y)
     shifted = clone(alone).fit(X, 2 * y + 8)
     assert any(np.array(alone.tuning_.n_trees)[np.array(alone.tuning_.method) == "boosting"])
     model, fitted = average([(f._fitted, vars(f)) for f in (alone, shifted)])
@@ -128,7 +128,7 @@ def test_warm_start_adds_trees_on_new_samples(loans):
     X, _, y = loans
     forest = sw.RandomForestRegressor(3, rows_per_sample=300, warm_start=True, random_state=0)
     before = forest.fit(cut(X[:800], 9), y[:800]).predict(X)
-    with pytest.raises(ValueError, match="this fit grows 2. Add 3 or more"):
+    with pytest.raises(ValueError, match=r"this fit grows 2\. Add 3 or more"):
         forest.set_params(n_estimators=5).fit(cut(X, 9), y)
     forest.set_params(n_estimators=6).fit(cut(X, 9), y)
     assert_allclose(np.mean([tree.predict(X) for tree in forest[:3]], axis=0), before)

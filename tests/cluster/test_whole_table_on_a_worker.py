@@ -101,17 +101,22 @@ def test_bad_input_is_refused(loans, change, message):
         sw.RandomForestClassifier(2).fit(*change(*loans[:2]))
 
 
-def test_partitions_that_change_between_passes_are_refused(loans):
+def test_partitions_that_change_between_passes_are_refused(loans, tmp_path):
     X, _, y = loans
-    sizes = iter(range(900, 0, -1))
-    shrinking = cut(X).map_partitions(lambda part: part[: next(sizes)], meta=X[:0])
+
+    def shrink(part):
+        is_first = not (tmp_path / "read").exists()
+        (tmp_path / "read").touch()
+        return part if is_first else part[1:]
+
+    shrinking = cut(X).map_partitions(shrink, meta=X[:0])
     with pytest.raises(ValueError, match="when it is read again"):
         sw.RandomForestRegressor(2).fit(shrinking, y)
 
 
 def test_what_needs_all_rows_on_one_machine_says_so(loans):
     X, y, _ = loans
-    with pytest.raises(TypeError, match="C45Classifier is one tree.*Dask collection"):
+    with pytest.raises(TypeError, match=r"C45Classifier is one tree.*Dask collection"):
         sw.C45Classifier().fit(cut(X), cut(y))
     forest = sw.RandomForestClassifier(2).fit(X, y)
     for call in forest.apply, forest.shap_values, lambda X: sw.compare(X, cut(y)):

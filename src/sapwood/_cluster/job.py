@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from .memory import count_fitting_rows, find_workers
 from .pieces import Assembly, encode_part
 from .survey import survey_table
 from .table import Table
-from .tasks import active_client, explained
+from .tasks import active_client, explained, sending_large_values
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,7 @@ def start_job(
     if isinstance(groups, str):
         refuse_positions(estimator.categorical_features, groups)
     refuse_both(groups, time)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
+    with sending_large_values():
         table = Table(X, y, sample_weight=sample_weight, groups=groups, time=time)
         survey, workers = survey_table(estimator, table, earlier), find_workers(client)
         most = estimator.rows_per_sample

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
-from uuid import uuid4
 
 import dask
 import dask.array as da
@@ -31,7 +29,7 @@ from sapwood._model.prediction import Predictor
 from sapwood._util.arrays import Floats
 
 from .table import Part, Table, in_whole_rows
-from .tasks import Parcel, fold, forwarding_warnings
+from .tasks import Parcel, fold, forwarding_warnings, send
 
 
 class Served(Parcel[tuple[Model, Any]]):
@@ -44,9 +42,6 @@ class Served(Parcel[tuple[Model, Any]]):
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.model)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"value": self.value}
 
     def labels(self, X: Any) -> NDArray[Any]:
         return decide(self.model.target, self.predictor.values(X, 1))
@@ -63,20 +58,13 @@ class Served(Parcel[tuple[Model, Any]]):
 
 
 def serve(model: Model, store: Any = None) -> Any:
-    """The model as one delayed value, which Dask copies to each worker that needs it. It is the
-    result of a task, and not scattered, so that it outlives the workers that hold it."""
+    """The model as one delayed value."""
     served = Served((model, store))
     try:
         client = distributed.get_client()
     except ValueError:
         return dask.delayed(served)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return dask.delayed(client.submit(_keep, served, key=f"sapwood-model-{uuid4().hex}"))
-
-
-def _keep(served: Served) -> Served:
-    return served
+    return dask.delayed(send(client, served))
 
 
 def predict(model: Model, X: Any) -> Any:

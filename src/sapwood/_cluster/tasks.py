@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import reduce
@@ -34,6 +35,9 @@ class Parcel(Generic[Value]):
         rest = pickle.dumps(self.value, 5, buffer_callback=buffers.append)
         return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"value": self.value}  # without what a subclass has cached
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.value = realign(state["value"])
 
@@ -46,6 +50,24 @@ def active_client() -> Any:
             "X is a Dask collection, and no Dask client is active. Start one with "
             "distributed.Client(), or pass X.compute() if that fits in memory."
         ) from None
+
+
+def send(client: Any, parcel: Parcel[Any]) -> Any:
+    """A future that Dask copies once to each worker that needs it. It is the result of a task, and
+    not scattered, so that it outlives the workers that hold it."""
+    with sending_large_values():
+        return client.submit(_keep, parcel, key=f"sapwood-model-{uuid4().hex}")
+
+
+def _keep(parcel: Parcel[Value]) -> Parcel[Value]:
+    return parcel
+
+
+@contextmanager
+def sending_large_values() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
 
 
 def shared(function: Callable[..., Any]) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._core.data.factorise import factorise
-from sapwood._util.arrays import Floats, issparse
+from sapwood._util.arrays import Floats, is_dask, issparse
 
 from .criteria import CRITERIA, Criterion
 from .schema.cells import Moment, read_cell
@@ -60,6 +60,8 @@ def split_columns(y: Any) -> list[tuple[str, Any]]:
         raise ValueError(f"y must hold the target's values. Take the column {y!r} out of X for it.")
     if issparse(y):
         raise ValueError("y is sparse. Pass it as a dense array, with y.toarray().")
+    if is_dask(y):  # X is in memory, so there is room for it.
+        y = y.compute()
     if library_of(y) and not getattr(getattr(y, "dtype", None), "shape", ()):  # Not rows of arrays.
         name = getattr(y, "name", getattr(y, "_name", None))  # Arrow has only the second.
         return [("" if name is None else str(name), y)]

@@ -61,7 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="grow the unpruned tree of the textbooks (default: --model c45)",
     )
     fit.add_argument("--no-prune", action="store_true", help="keep a single tree at full size")
-    fit.add_argument("--scheduler", metavar="ADDRESS", help="grow a forest on this Dask cluster")
+    _add_scheduler(fit, "grow a forest")
     _add_fitting(fit)
     _add_training(fit)
 
@@ -91,6 +91,7 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="do not escape text that spreadsheets take for a formula, such as =1",
     )
+    _add_scheduler(predict, "predict")
     _add_jobs(predict)
     predict.add_argument(
         "--first-index", type=int, choices=(0, 1), help="the number of libsvm's first feature"
@@ -193,6 +194,11 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
 
 def _add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_scheduler(parser: argparse.ArgumentParser, work: str) -> None:
+    summary = f"{work} on this Dask cluster; FILE may be a folder or a pattern of Parquet files"
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=summary)
 
 
 def _add_jobs(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,10 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 _transcripts: list[list[str]] = []
+_held_back: ContextVar[list[str] | None] = ContextVar("held_back", default=None)
 
 
 @contextmanager
@@ -20,9 +22,23 @@ def transcript() -> Iterator[list[str]]:
         _transcripts.pop()
 
 
+@contextmanager
+def held_back() -> Iterator[list[str]]:
+    """The lines that this thread would say within the block. They are not printed."""
+    lines: list[str] = []
+    token = _held_back.set(lines)
+    try:
+        yield lines
+    finally:
+        _held_back.reset(token)
+
+
 def say(message: str) -> None:
     """Print one line. A control character from a file is shown, and not obeyed."""
     line = " ".join(message.splitlines())
+    if (held := _held_back.get()) is not None:
+        held.append(line)
+        return
     for lines in _transcripts:
         lines.append(line.strip())
     print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)

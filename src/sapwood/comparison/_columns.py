@@ -19,6 +19,8 @@ from sapwood._data.schema.series import Numbers
 from ._table import refitting
 
 #: The command line calls a first column without a name, as pandas and R write one, "column 1".
+#: Fewer rows may count up by chance.
+FEWEST_NUMBERED_ROWS = 10
 _INDEX = re.compile(r"column 1|unnamed: 0|id|row[ _]?(id|names?|number)", re.IGNORECASE)
 
 
@@ -27,7 +29,7 @@ def is_row_number(name: str, values: NDArray[Any]) -> bool:
 
     In a table that is sorted by its target, such a column gives the answer away.
     """
-    if len(values) < 10:
+    if len(values) < FEWEST_NUMBERED_ROWS:
         return False
     if _INDEX.fullmatch(name):
         return bool((values % 1 == 0).all()) and len(np.unique(values)) == len(values)

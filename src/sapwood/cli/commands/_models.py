@@ -14,7 +14,7 @@ from sapwood.cli.reading.training import TrainingFile
 
 def wrong_task(option: str, table: TrainingFile) -> ValueError:
     return ValueError(
-        f"{option} is not for {table.task}, the task for {table.y.name!r}. Choose another, or set "
+        f"{option} is not for {table.task}, the task for {table.target!r}. Choose another, or set "
         "--task."
     )
 

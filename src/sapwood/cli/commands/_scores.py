@@ -16,6 +16,10 @@ from sapwood._util.arrays import Floats, Ints
 from sapwood._util.threads import count_threads
 from sapwood.cli._console import say
 from sapwood.cli.reading._sheet import as_text
+from sapwood.cli.reading.scoring import Batch
+
+#: A batch is cut into steps whose results have about so many cells.
+CELLS_PER_STEP = 2**21
 
 
 class Scores:
@@ -42,6 +46,19 @@ class Scores:
         )
         #: How many numbers a row takes while it is scored.
         self.cells_per_row = target.width * (len(model.schema.columns) if options.reasons else 1)
+
+    def tables(self, batch: Batch) -> Iterator[pl.DataFrame]:
+        """The columns that are kept and the results, a step at a time."""
+        rows_per_step = CELLS_PER_STEP // self.cells_per_row + 1
+        for start in range(0, batch.X.shape[0], rows_per_step):
+            rows = slice(start, start + rows_per_step)
+            cells = {j: column[rows] for j, column in batch.cells.items()}
+            results = list(self.columns(batch.X[rows], cells))
+            if taken := [column.name for column in results if column.name in batch.kept]:
+                raise ValueError(
+                    f"--keep {taken[0]} has the name of a column of results. Rename it."
+                )
+            yield pl.DataFrame([*batch.kept[rows], *results])
 
     def columns(self, X: Any, cells: dict[int, pl.Series]) -> Iterator[pl.Series]:
         """`cells` holds each feature as the file spelt it, unless X is sparse."""

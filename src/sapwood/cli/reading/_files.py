@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import csv
+import glob
 import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
@@ -42,8 +44,8 @@ class TableFile:
         source, is_empty = self.source, True
         try:
             for sheet in self._read(whole, (lambda _: None) if again else say):
-                if is_empty and (names := list(filter(_SELECTOR.fullmatch, sheet.cells.columns))):
-                    raise ValueError(f"A column named {names[0]!r} cannot be read. Rename it.")
+                if is_empty:
+                    check_names(sheet.cells.columns)
                 if sheet.cells.height or sheet.fault:
                     is_empty = False
                     yield sheet
@@ -66,9 +68,25 @@ class TableFile:
         return keep_data(sheets, expected.values, tell)
 
 
+def check_names(names: list[str]) -> None:
+    if odd := list(filter(_SELECTOR.fullmatch, names)):
+        raise ValueError(f"A column named {odd[0]!r} cannot be read. Rename it.")
+
+
+def names_many(name: str) -> bool:
+    """Whether this is a folder, or a pattern that is no file's own name."""
+    path = Path(name)
+    return path.is_dir() or (glob.escape(name) != name and not path.exists())
+
+
 @contextmanager
 def open_table(options: Namespace, expected: Expected, once: bool = False) -> Iterator[TableFile]:
     """`options.file`. Unless it will be read only `once`, a pipe is first copied to the disk."""
+    if names_many(options.file):
+        raise ValueError(
+            f"{options.file} is a folder or a pattern. Name one file or, to fit or predict on many "
+            "Parquet files, a Dask cluster with --scheduler."
+        )
     source = Source(options.file, options.encoding, TABLES)
     with nullcontext() if once and source.suffix not in PARQUET else source.kept():
         yield TableFile(source, options, expected)

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -23,22 +24,30 @@ _LENGTHS = {"D": 86_400_000_000, "h": 3_600_000_000, "min": 60_000_000, "s": 10*
 _LENGTHS |= {"H": _LENGTHS["h"], "T": _LENGTHS["min"], "S": _LENGTHS["s"], "us": 1}
 
 
+class ParquetFile:
+    def __init__(self, file: Path | io.BytesIO) -> None:
+        # Without this, polars panics at a zone that is only an offset.
+        os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+        pandas = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
+        self._table = pl.scan_parquet(file, glob=False)
+        self.names = self._table.collect_schema().names()
+        self.n_rows: int = self._table.select(pl.len()).collect().item()
+        index = [*pandas.get("index_columns", ()), "__index_level_0__"]
+        self._traits = Traits(typed=True, index=tuple(n for n in self.names if n in index))
+        self._types = {c.get("field_name"): c["numpy_type"] for c in pandas.get("columns", ())}
+
+    def read(self, start: int, n_rows: int) -> Sheet:
+        cells = self._table.slice(start, n_rows).collect()
+        columns = [_mend(c, self._types.get(c.name, "")) for c in cells]
+        return Sheet.of(pl.DataFrame(columns), self._traits, start + 1)
+
+
 def read_parquet(source: Source, whole: bool) -> Iterator[Sheet]:
-    # Without this, polars panics at a zone that is only an offset.
-    os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
-    file: Any = io.BytesIO(source.read()) if source.packing else source.path
-    pandas = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
-    table = pl.scan_parquet(file, glob=False)
-    schema = table.collect_schema()
-    index = [*pandas.get("index_columns", ()), "__index_level_0__"]
-    traits = Traits(typed=True, index=tuple(name for name in schema if name in index))
-    types = {column.get("field_name"): column["numpy_type"] for column in pandas.get("columns", ())}
-    n_rows = table.select(pl.len()).collect().item()
-    step = max(n_rows if whole else CELLS_PER_SHEET // max(len(schema), 1), 1)
-    for start in range(0, n_rows, step):
-        columns = [_mend(c, types.get(c.name, "")) for c in table.slice(start, step).collect()]
-        sheet = Sheet.of(pl.DataFrame(columns), traits, start + 1)
-        yield replace(sheet, done=min((start + step) / n_rows, 1))
+    given: Any = io.BytesIO(source.read()) if source.packing else source.path
+    file = ParquetFile(given)
+    step = max(file.n_rows if whole else CELLS_PER_SHEET // max(len(file.names), 1), 1)
+    for start in range(0, file.n_rows, step):
+        yield replace(file.read(start, step), done=min((start + step) / file.n_rows, 1))
 
 
 def _mend(cells: pl.Series, pandas_type: str) -> pl.Series:

@@ -7,7 +7,7 @@ that shows it, wherever that is, so nothing depends on where the batches are cut
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from sapwood._model.format.reading import FIRST_YEAR, Reading, Spelling
 from sapwood.cli._console import counted, option, say
 
 from . import _columns as columns
-from ._files import TableFile, open_table
+from ._files import open_table
 from ._matching import expect, match_columns
 from ._plain import PlainReader
 from ._records import first_index
@@ -41,6 +41,29 @@ class Batch(NamedTuple):
     done: float
 
 
+class Unseen(NamedTuple):
+    """The cells of a column that are none of the model's categories."""
+
+    #: Words that name the first.
+    first: str
+    n_rows: int
+    #: A model file leaves out categories that its trees treat as missing in any case.
+    may_be_withheld: bool
+
+    def join(self, later: Unseen) -> Unseen:
+        return self._replace(n_rows=self.n_rows + later.n_rows)
+
+    def say(self) -> None:
+        if self.n_rows:
+            fate = (
+                "is not used by the model" if self.may_be_withheld else "did not occur in training"
+            )
+            say(
+                f"{self.first} {fate}. Such values count as missing, in "
+                f"{counted(self.n_rows, 'row')}."
+            )
+
+
 @contextmanager
 def read_batches(options: Namespace, schema: Schema, reading: Reading) -> Iterator[Iterator[Batch]]:
     """The rows of `options.file`. What there is to say of them all is said after the last."""
@@ -51,7 +74,21 @@ def read_batches(options: Namespace, schema: Schema, reading: Reading) -> Iterat
         if _kind(column) == kind
     )
     with open_table(options, expect(schema, reading), once=is_settled) as file:
-        yield _Scorer(file, options, schema, reading).batches()
+        yield _Scorer(file.sheets, options, schema, reading).batches()
+
+
+def read_sheet(
+    options: Namespace, schema: Schema, reading: Reading, sheet: Sheet
+) -> tuple[Batch, dict[str, Spelling], dict[str, Unseen]]:
+    """Some rows of a larger table; and by column, how they were read and what was unseen."""
+    scorer = _Scorer(lambda **_: iter([sheet]), options, schema, reading)
+    batch, unseen = next(scorer.batches()), {}
+    for reader in scorer.readers.values():
+        if isinstance(reader, _Quantities):
+            reader.conclude()
+        elif reader.unseen.n_rows:
+            unseen[reader.name] = reader.unseen
+    return batch, {reader.name: reader.spelling for reader in scorer.readers.values()}, unseen
 
 
 def _kind(column: Column) -> str:
@@ -60,15 +97,19 @@ def _kind(column: Column) -> str:
 
 class _Scorer:
     def __init__(
-        self, file: TableFile, options: Namespace, schema: Schema, reading: Reading
+        self,
+        sheets: Callable[..., Iterator[Sheet]],
+        options: Namespace,
+        schema: Schema,
+        reading: Reading,
     ) -> None:
-        self.file, self.options, self.schema, self.reading = file, options, schema, reading
+        self.sheets, self.options, self.schema, self.reading = sheets, options, schema, reading
         self.readers: dict[int, _Quantities | _Categories] = {}
         self._surveys: dict[str, tuple[dict[str, str], str | None]] = {}
 
     def batches(self) -> Iterator[Batch]:
         n_rows = 0
-        for sheet in self.file.sheets():
+        for sheet in self.sheets():
             if not n_rows:
                 kept = list(
                     dict.fromkeys(sheet.find(name, "to keep") for name in self.options.keep)
@@ -133,7 +174,7 @@ class _Scorer:
         if kind not in self._surveys:
             survey, own = columns.Survey(kind), dict[str, str]()
             readers = [r for r in self.readers.values() if _kind(r.column) == kind]
-            for sheet in self.file.sheets(again=True):
+            for sheet in self.sheets(again=True):
                 survey.add(sheet)
                 for reader in readers:
                     if reader.name not in own and sheet.is_spelt(reader.name):
@@ -271,7 +312,7 @@ class _Categories:
 
     def __init__(self, name: str, column: Column, spelling: Spelling) -> None:
         self.name, self.column, self.spelling = name, column, spelling
-        self._n_unseen, self._first_unseen = 0, ""
+        self.unseen = Unseen("", 0, column.withheld)
 
     @cached_property
     def _known(self) -> dict[str, Category]:
@@ -293,8 +334,8 @@ class _Categories:
                 found[cell] = category
         unseen = ~text.is_in([*found, *columns.usual_missing(self.spelling)])
         if known and (n_unseen := int(unseen.sum())):
-            self._first_unseen = self._first_unseen or sheet.point_at(text, unseen)[1]
-            self._n_unseen += n_unseen
+            first = self.unseen.first or sheet.point_at(text, unseen)[1]
+            self.unseen = self.unseen._replace(first=first, n_rows=self.unseen.n_rows + n_unseen)
         if self._dtype == pl.Object:
             return pl.Series(self.name, [found.get(cell) for cell in text], pl.Object)
         cells = pl.Series(list(found), dtype=pl.String)
@@ -302,12 +343,4 @@ class _Categories:
         return text.replace_strict(cells, categories, default=None, return_dtype=self._dtype)
 
     def conclude(self) -> None:
-        if self._n_unseen:
-            # A model file leaves out categories that its trees treat as missing in any case.
-            fate = (
-                "is not used by the model" if self.column.withheld else "did not occur in training"
-            )
-            say(
-                f"{self._first_unseen} {fate}. Such values count as missing, in "
-                f"{counted(self._n_unseen, 'row')}."
-            )
+        self.unseen.say()

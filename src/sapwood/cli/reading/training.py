@@ -30,13 +30,15 @@ from ._sheet import Sheet, Traits, fold
 class TrainingFile:
     #: A polars frame or, from a libsvm file, a sparse matrix.
     X: Any
-    y: pl.Series
+    target: str
+    #: A polars series. On a cluster, this, X and the structure are in partitions instead.
+    y: Any
     task: str
     #: The columns that the user or the file declared to be categories.
     categorical: list[str]
     reading: Reading
     #: The column of --group or --time, by the keyword of `fit` that takes it.
-    structure: dict[str, pl.Series] = field(default_factory=dict)
+    structure: dict[str, Any] = field(default_factory=dict)
     #: The file's columns that are no features, each with the reason.
     left_out: dict[str, str] = field(default_factory=dict)
     #: The types that --type gave, by the file's own names.
@@ -44,17 +46,21 @@ class TrainingFile:
 
     def with_text_as_codes(self) -> TrainingFile:
         """The same table. Its text then takes a quarter of the memory, or less."""
-        codes: Any = {pl.String: pl.Categorical}
-        X = self.X.cast(codes) if isinstance(self.X, pl.DataFrame) else self.X
-        return replace(self, X=X, y=self.y.to_frame().cast(codes).to_series())
+        X = text_as_codes(self.X) if isinstance(self.X, pl.DataFrame) else self.X
+        return replace(self, X=X, y=text_as_codes(self.y.to_frame()).to_series())
+
+
+def text_as_codes(table: pl.DataFrame) -> pl.DataFrame:
+    codes: Any = {pl.String: pl.Categorical}
+    return table.cast(codes)
 
 
 def read_training(options: Namespace) -> TrainingFile:
     """Read `options.file`, or the example without one, and say what was inferred."""
     if options.file is None:
-        return _Trainer(options, None, iter([_example()])).read()
+        return Trainer(options, None, iter([_example()])).read()
     with open_table(options, Expected(names=[options.target or ""])) as file:
-        return _Trainer(options, file, file.sheets(whole=True)).read()
+        return Trainer(options, file, file.sheets(whole=True)).read()
 
 
 def _example() -> Sheet:
@@ -67,7 +73,9 @@ def _example() -> Sheet:
     return Sheet.of(cells, Traits(typed=True, target="diagnosis"))
 
 
-class _Trainer:
+class Trainer:
+    """`read` takes the steps that the other public methods are. A cluster takes them one by one."""
+
     def __init__(self, options: Namespace, file: TableFile | None, sheets: Iterator[Sheet]) -> None:
         top = next(sheets)
         if top.fault:
@@ -125,43 +133,69 @@ class _Trainer:
 
     def read(self) -> TrainingFile:
         self._reopen_doubts()
-        y = self._read_target()
-        counters = [name for name in self.names if self._numbers_rows(name)]
-        counters = counters if len(counters) < len(self.names) else []
-        self.names = [name for name in self.names if name not in counters]
-        if not self.names and self.sheet.matrix is None:
-            raise ValueError(f"There is no column besides {self.target!r} to predict it from.")
-        if y.null_count():
-            say(f"Left out {counted(y.null_count(), 'row')} without a value for {self.target!r}.")
-            self.sheet, y = self.sheet.filter(y.is_not_null()), y.drop_nulls()
-            self._retry_plain()
+        y = self.read_outcomes()
+        self.choose_task(y)
+        if self.task == "classification":
+            y = as_classes(y, has_numbered_classes(y))
+        counters = self.leave_out([name for name in self.names if self.numbers_rows(name)])
+        self.say_left_out(y.null_count())
+        y = self.keep_known(y)
         guesser = self._guesser()
-        columns = [self._read(name, guesser) for name in self.names]
-        task = self._say_task(y)
+        columns = self.read_columns(guesser)
+        task = self.say_task(y, len(y))
         if self.sheet.matrix is not None:
             start = first_index(self.sheet)
             X = self.sheet.matrix[:, start:]
             say(f"  number ({X.shape[1]:,}): x0 is the file's feature {start}, and so on")
-            return TrainingFile(X, y, task, [], Reading(first_index=start))
+            return TrainingFile(X, self.target, y, task, [], Reading(first_index=start))
         structure = {k: columns[self.names.index(name)] for k, name in self.structure.items()}
         columns = [c for c in columns if c.count() or c.name not in self.traits.unnamed]
         columns = [values for values in columns if values.name != self.key]
         categorical = [c.name for c in columns if self.kinds.get(c.name) == "category"]
-        X = pl.DataFrame(_usable_columns(columns, categorical))
-        if counters:
-            say(f"  left out as row numbers: {listed(counters)} (keep with --type COLUMN=number)")
-        if self.index:
-            say(f"  left out as the index: {listed(self.index)} (keep with --type COLUMN=TYPE)")
-        if self.key:
-            say(f"  left out as the key of --group: {self.key} (keep with --type COLUMN=TYPE)")
+        usable = usable_names({c.name: _kind_to_be(c, c.name in categorical) for c in columns})
+        X = pl.DataFrame(columns)[usable]
+        self.say_unused(counters)
         categorical = [name for name in categorical if name in X]
         left_out = self.left_out | dict.fromkeys(counters, "it numbers the rows")
         left_out |= dict.fromkeys(self.index, "the index")
         left_out |= {
             c.name: "an identifier" if c.count() else "empty" for c in columns if c.name not in X
         }
-        reading = self._record(X, guesser)
-        return TrainingFile(X, y, task, categorical, reading, structure, left_out, self.types)
+        reading = self.record(X, guesser)
+        return TrainingFile(
+            X, self.target, y, task, categorical, reading, structure, left_out, self.types
+        )
+
+    def leave_out(self, counters: list[str]) -> list[str]:
+        """Drop the columns that number the rows, unless there are no others. Return those."""
+        counters = counters if len(counters) < len(self.names) else []
+        self.names = [name for name in self.names if name not in counters]
+        if not self.names and self.sheet.matrix is None:
+            raise ValueError(f"There is no column besides {self.target!r} to predict it from.")
+        return counters
+
+    def keep_known(self, y: pl.Series) -> pl.Series:
+        """Drop the rows that have no target."""
+        if y.null_count():
+            self.sheet = self.sheet.filter(y.is_not_null())
+            self._retry_plain()
+        return y.drop_nulls()
+
+    def read_columns(self, guesser: ColumnGuesser | None = None) -> list[pl.Series]:
+        guesser = guesser or self._guesser()
+        return [self._read(name, guesser) for name in self.names]
+
+    def say_left_out(self, n_rows: int) -> None:
+        if n_rows:
+            say(f"Left out {counted(n_rows, 'row')} without a value for {self.target!r}.")
+
+    def say_unused(self, counters: list[str]) -> None:
+        if counters:
+            say(f"  left out as row numbers: {listed(counters)} (keep with --type COLUMN=number)")
+        if self.index:
+            say(f"  left out as the index: {listed(self.index)} (keep with --type COLUMN=TYPE)")
+        if self.key:
+            say(f"  left out as the key of --group: {self.key} (keep with --type COLUMN=TYPE)")
 
     def _reopen_doubts(self) -> None:
         """A column of numbers like 1.234 stays as it was read if the rest of the file agrees."""
@@ -196,12 +230,15 @@ class _Trainer:
         self.spellings[name] = spelling = spelling._replace(decimal=decimal, unit="")
         return without_missing(self.sheet.cells[name], spelling)
 
-    def _read_target(self) -> pl.Series:
+    def read_outcomes(self) -> pl.Series:
         y = self._read(self.target, self._guesser())
         if y.dtype.is_signed_integer() and self.target in self.plain:
             y = y.cast(pl.Int64)  # It was narrowed to save room.
         if y.dtype.is_decimal() or y.dtype.is_float():
             y = y.cast(pl.Float64).fill_nan(None)
+        return y
+
+    def choose_task(self, y: pl.Series) -> None:
         if y.null_count() == len(y):
             raise ValueError(f"The target {y.name!r} has no values.")
         if y.dtype.is_temporal() or y.dtype.is_nested():
@@ -211,37 +248,30 @@ class _Trainer:
             )
         self.is_guessed = not self.task
         self.task = self.task or infer_task(y.drop_nulls() if y.dtype.is_numeric() else _one(y))
-        if self.task != "classification" or y.dtype == pl.Boolean:
-            return y
-        # Numbered classes are integers however they were read, so that they sort as numbers.
-        labels = y.unique().drop_nulls()
-        text = labels.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
-        integers = text.cast(pl.Int64, strict=False)
-        if integers.cast(pl.String).equals(text):
-            return y.replace_strict(labels, integers, default=None)
-        return y.cast(pl.String)
 
-    def _say_task(self, y: pl.Series) -> str:
+    def say_task(self, y: pl.Series, n_rows: int) -> str:
         n_classes = y.n_unique() if self.task == "classification" else 0
         classes = f" into {counted(n_classes, 'class', 'classes')}" * bool(n_classes)
-        say(f"Task: {self.task} of {y.name!r}{classes}, from {counted(len(y), 'row')}.")
+        say(f"Task: {self.task} of {y.name!r}{classes}, from {counted(n_rows, 'row')}.")
         is_declared = self.kinds.get(y.name) == "category"
         if self.is_guessed and y.dtype.is_numeric() and n_classes > 2 and not is_declared:
             say(f"If {y.name!r} is a count or another quantity, pass --task regression.")
         return str(self.task)
 
-    def _numbers_rows(self, name: str) -> bool:
+    def numbers_rows(self, name: str, start: int = 0) -> bool:
+        """`start` is the number of rows that came before these."""
         cells = self.sheet.cells[name]
         if name in self.given or name in self.structure.values():
             return False
         if self.kinds.get(name) == "number":  # ARFF declares whole numbers and fractions alike.
-            return is_row_number(name, cells.to_numpy())
+            return is_row_number(name, cells.to_numpy() - start)
         if name in self.kinds or not (cells.dtype == pl.String or cells.dtype.is_integer()):
             return False
         parts = (part.cast(pl.Int64, strict=False).to_numpy() for part in (cells.head(100), cells))
-        return all(is_row_number(name, values) for values in parts)
+        return all(is_row_number(name, values - start) for values in parts)
 
-    def _record(self, X: pl.DataFrame, guesser: ColumnGuesser) -> Reading:
+    def record(self, X: pl.DataFrame, guesser: ColumnGuesser | None = None) -> Reading:
+        guesser = guesser or self._guesser()
         spellings = {j: self._spelling(values, guesser) for j, values in enumerate(X)}
         places = {name: j for j, name in enumerate(self.all_names)}
         return Reading(
@@ -292,11 +322,28 @@ def _one(values: pl.Series) -> pl.Series:
     return values.drop_nulls().head(1)
 
 
-def _usable_columns(columns: list[pl.Series], categorical: list[str]) -> list[pl.Series]:
+def has_numbered_classes(y: pl.Series) -> bool:
+    text = _without_zeros(y.unique().drop_nulls())
+    return text.cast(pl.Int64, strict=False).cast(pl.String).equals(text)
+
+
+def as_classes(y: pl.Series, is_numbered: bool) -> pl.Series:
+    """Numbered classes are integers however they were read, so that they sort as numbers."""
+    if not is_numbered:
+        return y if y.dtype == pl.Boolean else y.cast(pl.String)
+    labels = y.unique().drop_nulls()
+    return y.replace_strict(labels, _without_zeros(labels).cast(pl.Int64), default=None)
+
+
+def _without_zeros(labels: pl.Series) -> pl.Series:
+    return labels.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
+
+
+def usable_names(kinds: dict[str, str]) -> list[str]:
     """Say what the estimators will make of each column, and keep those that they can use."""
     groups: dict[str, list[str]] = {}
-    for values in columns:
-        groups.setdefault(_kind_to_be(values, values.name in categorical), []).append(values.name)
+    for name, kind in kinds.items():
+        groups.setdefault(kind, []).append(name)
     empty, identifiers = groups.pop("empty", []), groups.pop("ignored", [])
     for kind, names in groups.items():
         say(f"  {kind} ({len(names):,}): {listed(names)}")
@@ -306,8 +353,7 @@ def _usable_columns(columns: list[pl.Series], categorical: list[str]) -> list[pl
         say(f"  left out as identifiers: {listed(identifiers)} (keep with --type COLUMN=category)")
     if not groups:
         raise ValueError("No column is left to predict from.")
-    unusable = {*empty, *identifiers}
-    return [values for values in columns if values.name not in unusable]
+    return [name for name, kind in kinds.items() if kind not in ("empty", "ignored")]
 
 
 def _kind_to_be(values: pl.Series, is_declared: bool) -> str:
