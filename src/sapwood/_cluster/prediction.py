@@ -58,13 +58,13 @@ class Served(Parcel[tuple[Model, Any]]):
 
 
 def serve(model: Model, store: Any = None) -> Any:
-    """The model as one delayed value."""
+    """The model as one value of the graph: a future, or without a client a delayed one."""
     served = Served((model, store))
     try:
         client = distributed.get_client()
     except ValueError:
         return dask.delayed(served)
-    return dask.delayed(send(client, served))
+    return send(client, served)
 
 
 def predict(model: Model, X: Any) -> Any:
