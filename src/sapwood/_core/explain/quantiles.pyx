@@ -2,12 +2,14 @@
 
 cimport cython
 from libc.math cimport sqrt
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
 
-from sapwood._core.model.node cimport Node, count_branches
+from sapwood._core.model.cells cimport Cells, read_cell
+from sapwood._core.model.missing cimport branch_taken
+from sapwood._core.model.node cimport EVERY_BRANCH, Node, count_branches, feature_of
 from sapwood._core.model.view cimport TreeView, is_leaf, leaf_number
 from sapwood._core.model.walk cimport Walker
 from sapwood._core.util.random cimport random_fraction
@@ -16,6 +18,9 @@ from sapwood._core.util.stop cimport Stop, Watch, spend, start_watch
 
 # A running sum of weights that falls short of q by this share has reached it but for rounding.
 cdef double ROUNDING = 1e-12
+
+cdef enum:
+    TILE = 64
 
 
 @cython.final
@@ -37,10 +42,13 @@ cdef class Visits:
     def add(self, Walker walker, TreeView tree, const int64_t[::1] rows):
         cdef Py_ssize_t i, k
         cdef uint32_t leaf
+        cdef uint32_t[TILE] start
         walker.enter(tree)
         with nogil:
             for i in range(rows.shape[0]):
-                walker.walk(0, rows[i], -1, -1)
+                if i % TILE == 0:
+                    descend(tree, &walker.cells, &rows[i], rows.shape[0] - i, start)
+                walker.walk(start[i % TILE], rows[i], -1, -1)
                 for k in range(walker.n_reached):
                     if not walker.share[k]:
                         continue
@@ -85,6 +93,33 @@ cdef class Visits:
         self.share[self.size] = share
         self.size += 1
         return 0
+
+
+cdef inline void descend(
+    TreeView tree, const Cells* cells, const int64_t* rows, Py_ssize_t n_rows, uint32_t* at
+) noexcept nogil:
+    """Take up to TILE rows down, each to its leaf or to the first node where it takes every branch.
+
+    They go level by level, so that the reads of one need not wait for those of another.
+    """
+    cdef uint32_t[TILE] moving
+    cdef uint32_t i
+    cdef double x
+    cdef Py_ssize_t k, n_left, n_moving = min(n_rows, <Py_ssize_t>TILE)
+    cdef int32_t branch
+    for k in range(n_moving):
+        at[k], moving[k] = 0, <uint32_t>k
+    while n_moving and not is_leaf(tree, 0):
+        n_left = 0
+        for k in range(n_moving):
+            i = moving[k]
+            x = read_cell(cells, rows[i], feature_of(tree.nodes + at[i]))
+            branch = branch_taken(tree, at[i], x)
+            if branch != EVERY_BRANCH:
+                at[i] = tree.nodes[at[i]].child + branch
+                moving[n_left] = i
+                n_left += not is_leaf(tree, at[i])
+        n_moving = n_left
 
 
 def find_spans(TreeView tree, const int64_t[::1] leaf_size, Py_ssize_t least):
