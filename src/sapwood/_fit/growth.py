@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from sapwood._core._search import Problem
 from sapwood._core._tree import Grower, Subtree
 from sapwood._core.builds import chosen_build
+from sapwood._core.data.factorise import order_by_code
 from sapwood._core.util.stop import Stop
 from sapwood._data.criteria import CRITERIA
 from sapwood._data.ranks import rank_table, refuse_infinity
@@ -54,12 +54,12 @@ class TreeBuilder:
         self.table = rank_table(rows.matrix, schema, n_threads)
         self.rows = rows if pruning.raising else replace(rows, matrix=None)
         self.settings, self.monotone, self.pruning = settings, monotone, pruning
-        self.y, order = rows.y, np.arange(len(rows.y))
         if target.classes:
             sizes = np.array([len(labels) for labels in target.classes], np.int32)
             self.y = rows.y + (np.cumsum(sizes, dtype=np.int32) - sizes)
-            order = np.argsort(rows.y[:, 0].astype(np.uint16), kind="stable")
-        self.order = order.astype(np.uint32)
+            self.order = order_by_code(self.y[:, 0], sizes[0])
+        else:
+            self.y, self.order = rows.y, np.arange(len(rows.y), dtype=np.uint32)
         self._growers: dict[int, tuple[Stop, Grower]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -70,8 +70,8 @@ class TreeBuilder:
 
     def varied(self, **settings: Any) -> TreeBuilder:
         """A builder with other settings, on the same ranked table."""
-        other = copy.copy(self)
-        other.settings = self.settings | settings
+        other = object.__new__(TreeBuilder)  # `copy` would look for misaligned arrays.
+        vars(other).update(self.__getstate__(), settings=self.settings | settings)
         return other
 
     def regressing(self, y: Floats, weight: Floats) -> TreeBuilder:

@@ -1,4 +1,6 @@
-"""Python objects as the codes of their distinct values."""
+"""Python objects as the codes of their distinct values, and rows in the order of their codes."""
+
+from libc.stdint cimport int32_t, uint32_t
 
 import numpy as np
 
@@ -31,3 +33,19 @@ def factorise(list values not None):
             recent[slot], recent_code[slot] = address, code
         codes[i] = recent_code[slot]
     return result, list(code_of)
+
+
+def order_by_code(const int32_t[:] codes, Py_ssize_t n_codes):
+    """A stable argsort, by counting. The codes are from 0 to n_codes - 1."""
+    result = np.empty(codes.shape[0], np.uint32)
+    cdef uint32_t[::1] order = result, start = np.zeros(n_codes + 1, np.uint32)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            start[codes[i] + 1] += 1
+        for i in range(n_codes):
+            start[i + 1] += start[i]
+        for i in range(codes.shape[0]):
+            order[start[codes[i]]] = <uint32_t>i
+            start[codes[i]] += 1
+    return result
