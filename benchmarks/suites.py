@@ -65,6 +65,7 @@ SERIAL_TABLES = [
         "ranking fewer columns than there are cores, can only lower it.",
     ),
 ]
+SAVING = "Only sapwood reads its bytes back, and waits until they are on the disk."
 THREADS = {"2 threads": {"threads": 2}, "1 thread": {"threads": 1}}
 
 
@@ -298,7 +299,7 @@ SUITES = {
     "files": Suite(
         cases(["adult", "california_housing"], trees=20),
         [
-            Table("save", "Saving (scikit-learn and intelex: a pickle)", each=1),
+            Table("save", "Saving (scikit-learn and intelex: a pickle)", each=1, note=SAVING),
             Table("load", "Loading, and a first prediction", each=1),
         ],
     ),
