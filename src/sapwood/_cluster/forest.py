@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -22,7 +22,7 @@ from sapwood._util.threads import even_slices
 
 from .job import Job, check_balance, in_sample
 from .pieces import Assembly, Piece
-from .samples import MOST_DEALS, Deals, count_draws, plan_sample_bagging, unpack
+from .samples import MOST_DEALS, Deals, count_draws, plan_sample_bagging
 from .tasks import Parcel, call, collect, running, shared
 
 #: Small batches keep unequal machines busy, and little is lost with a worker.
@@ -101,11 +101,10 @@ def _fit_samples(job: Job, kept: tuple[Tree, ...], seeds: list[int], verbose: bo
         job.announce()
         deals = Deals(seeds[0], min(len(seeds) // job.n_samples, MOST_DEALS), job.n_samples)
         checked = kept if forest.monotonic_cst is not None else ()
-        plan = shared(partial(_plan_sample, job.assembly, deals, checked))
-        shares = even_slices(len(seeds), len(deals))
-        for sample, frame in enumerate(deals.shuffle(job.pieces)):
-            growth = call(plan, sample, seeds[shares[sample]], frame, name="rank")
-            trees += _batches(job, growth, len(seeds[shares[sample]]), len(deals))
+        shares = [seeds[share] for share in even_slices(len(seeds), len(deals))]
+        plan = partial(_plan_sample, job.assembly, deals, checked, shares)
+        for growth, share in zip(deals.map(job.pieces, plan), shares, strict=True):
+            trees += _batches(job, growth, len(share), len(deals))
     with running(job.client, trees) as batches:
         model = _collect(job, kept, batches, verbose, release=True)
     max_features = count_features(forest.max_features, len(model.schema.columns))
@@ -144,13 +143,14 @@ def _plan_sample(
     assembly: Assembly,
     deals: Deals,
     kept: tuple[Tree, ...],
+    shares: list[list[int]],
     sample: int,
-    seeds: list[int],
-    frame: Any,
+    pieces: Iterable[Piece],
 ) -> Parcel[Growth]:
-    forest = assembly.estimator
+    """`shares` holds the seeds of each sample's trees."""
+    forest, seeds = assembly.estimator, shares[sample]
     with in_sample():
-        training, sample_weight = assembly.assemble(unpack(frame), deals.seed_of(sample))
+        training, sample_weight = assembly.assemble(pieces, deals.seed_of(sample))
     check_balance(forest, training)
     rows = training.rows
     if forest.bootstrap == "balanced":

@@ -12,7 +12,7 @@ from .survey import Survey
 #: Dask pauses a worker at 80% of its limit, and kills it at 95%.
 USABLE_SHARE = 0.75
 #: Python with Dask, pandas, Arrow and scikit-learn, and the buffers of a shuffle.
-IDLE_BYTES = 300e6
+IDLE_BYTES = 350e6
 #: For each row: its weights, its place in the order and its draws; and then for each thread, a
 #: tree while it grows, and on its way to the client.
 BYTES_PER_ROW, BYTES_PER_ROW_AND_THREAD = 60, 250

@@ -8,7 +8,7 @@ its position and k alone, and every sample holds an equal share of each stretch 
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -27,12 +27,15 @@ from sapwood._fit.bagging import Bagging
 from sapwood._util.arrays import Floats, Ints
 
 from .pieces import Piece
-from .tasks import Parcel, call, shared
+from .tasks import Parcel, call, forwarding_warnings, shared
 
 #: Trees that share a sample err alike, so a forest takes several deals if it has the trees.
 MOST_DEALS = 4
 #: Sets the random numbers that choose a tree's rows apart from those that grow it.
 _DRAWING_STREAM = 1 << 61
+
+#: From a sample's number and its pieces.
+Work = Callable[[int, Iterable[Piece]], Parcel[Any]]
 
 
 @dataclass(frozen=True)
@@ -58,17 +61,22 @@ class Deals:
     def seed_of(self, sample: int) -> int:
         return int(np.random.SeedSequence([self.seed, sample]).generate_state(1)[0])
 
-    def shuffle(self, pieces: list[Any]) -> list[Any]:
-        """From a delayed piece for each partition, a delayed frame for each sample, to `unpack`.
+    def map(self, pieces: list[Any], work: Work) -> list[Any]:
+        """From a delayed piece for each partition, the delayed `work` on each sample.
 
-        A row of that frame is a whole piece, so the shuffle never sees the table's own columns.
+        A row of the shuffled frame is a whole piece, so Dask never sees the table's own columns.
         """
         split = shared(self._split)
         dealt = [call(split, p, deal, name="deal") for p in pieces for deal in range(self.n_deals)]
         frame = dd.from_delayed(dealt, meta=_pack([], []), verify_meta=False)
         divisions = [*range(len(self)), len(self) - 1]
         frame = frame.set_index("sample", divisions=divisions, shuffle_method="p2p")
-        return list(frame.to_delayed(optimize_graph=False))
+        # Dask fuses this with the last steps of the shuffle. Each step that is a task of its own
+        # would leave one more sample waiting in memory.
+        done = frame.map_partitions(
+            _work_on, shared(work), meta=frame._meta, enforce_metadata=False
+        )
+        return list(done.to_delayed())
 
     def _split(self, parcel: Parcel[Piece], deal: int) -> pd.DataFrame:
         piece = parcel.value
@@ -84,9 +92,11 @@ def _pack(samples: Any, pieces: list[bytes]) -> pd.DataFrame:
     return pd.DataFrame({"sample": np.array(samples, np.int64), "piece": packed})
 
 
-def unpack(frame: pd.DataFrame) -> Iterator[Piece]:
-    for packed in pa.array(frame["piece"]):
-        yield pickle.loads(packed.as_buffer())
+def _work_on(frame: pd.DataFrame, work: Work) -> Parcel[Any]:
+    pa.default_memory_pool().release_unused()  # the copies that the shuffle made
+    pieces = (pickle.loads(packed.as_buffer()) for packed in pa.array(frame["piece"]))
+    with forwarding_warnings():
+        return work(int(frame.index[0]), pieces)
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@ model is the mean of their scores."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -19,7 +19,7 @@ from sapwood._util.threads import even_slices
 from .forest import Fit
 from .job import Job, check_balance, in_sample
 from .pieces import Assembly, Piece
-from .samples import Deals, unpack
+from .samples import Deals
 from .tasks import Parcel, call, collect, running, shared
 
 #: A tree takes half of its sample or more, so with this many all but one row in a million serve.
@@ -34,8 +34,7 @@ def fit_tuned(job: Job, seed: int, verbose: bool) -> Fit:
         _check_samples(job)
         job.announce()
         deals = Deals(seed, 1, job.n_samples)
-        tune, frames = shared(partial(_tune_sample, job.assembly, deals)), deals.shuffle(job.pieces)
-        tasks = [call(tune, sample, frame, name="tune") for sample, frame in enumerate(frames)]
+        tasks = deals.map(job.pieces, partial(_tune_sample, job.assembly, deals))
     with (
         running(job.client, tasks) as futures,
         progress(verbose, "Tuning", len(tasks), "samples") as advance,
@@ -61,13 +60,15 @@ def _tune_whole(assembly: Assembly, seed: int, *pieces: Parcel[Piece]) -> Parcel
     return Parcel(assembly.estimator._tune(training, sample_weight, seed))
 
 
-def _tune_sample(assembly: Assembly, deals: Deals, sample: int, frame: Any) -> Parcel[Fit]:
+def _tune_sample(
+    assembly: Assembly, deals: Deals, sample: int, pieces: Iterable[Piece]
+) -> Parcel[Fit]:
     estimator, seed = clone(assembly.estimator), deals.seed_of(sample)
     if not isinstance(estimator.n_estimators, str):
         share = even_slices(estimator.n_estimators, len(deals))[sample]
         estimator.n_estimators = share.stop - share.start
     with in_sample():
-        training, sample_weight = assembly.assemble(unpack(frame), seed)
+        training, sample_weight = assembly.assemble(pieces, seed)
     check_balance(estimator, training)
     return Parcel(estimator._tune(training, sample_weight, seed))
 
