@@ -19,6 +19,7 @@ section gives its command, machine and versions. [Performance](../docs/performan
 - Each library runs in a process of its own, is warmed up on 300 rows, and takes turns with the
   others. A time is the median of up to 9 runs; after a second spent on a step, it is not repeated.
   A peer that takes over 2.5 times as long as the fastest peer at its first turn has no more turns.
+  Each turn follows a rest of 15 ms, in which the last library's threads stop spinning.
   Reading a large file is timed five times, as the kernel's part of it varies by half.
 - Batch prediction is timed from the second call on, so an engine that is built at first use is not
   counted there. It is counted in loading.

@@ -20,6 +20,8 @@ from .libraries import LIBRARIES, Unsupported
 ROUNDS, SECONDS = 9, 1.0
 #: A peer that takes this many times as long as the fastest peer at first has no more turns.
 OUTPACED = 2.5
+#: In seconds, before each turn. Snap ML's threads spin for 7 ms after its call has returned.
+REST = 0.015
 #: Long steps that are repeated all the same, as they vary much.
 FEWEST_ROUNDS = {"read_time": 5, "serial_shares": 3}
 #: The steps that need no fitted model.
@@ -109,6 +111,7 @@ def take_turns(workers, step, rounds, peers):
             workers = {name: worker for name, worker in workers.items() if name not in slow}
         for name, worker in workers.items():
             if spent[name] < SECONDS or turn < FEWEST_ROUNDS.get(step, 0):
+                time.sleep(REST)
                 start = time.perf_counter()
                 if (value := worker.ask(step)) is not None:
                     times.setdefault(name, []).append(value)

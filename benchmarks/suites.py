@@ -201,6 +201,7 @@ SUITES = {
             Table("dict_row", "One row as a dict (peers: as an array), 1 thread", mean=3),
             Table("frame_row", "One row as a frame (peers: as an array), 1 thread", mean=3),
         ],
+        peers=PREDICTING_PEERS,
     ),
     "tree": Suite(
         cases(WORKLOADS, model="tree", threads=1),
@@ -360,5 +361,5 @@ SUITES = {
     "interfaces-small": interfaces(1250, "Each job on 1,000 rows"),
     "interfaces": interfaces(None, "Each job on 40,000 rows"),
 }
-#: The suites that hold the main targets, those that matter most first.
-HEADLINE = ["kept-out", "forest", "depth-6", "depth-10", "text", "shapes", "tall", "idle", "serial"]
+#: The suites that hold the main targets. The last takes as long as all the others.
+HEADLINE = ["kept-out", "depth-6", "depth-10", "text", "shapes", "tall", "idle", "serial", "forest"]
