@@ -30,26 +30,33 @@ static inline int first_bit(uint64_t bits) {
 static inline marks all_marks(uint32_t x) { const marks zeros = {0}; return zeros | x; }
 
 #if MARKS == 16
-#define Z(v) ((__m512i)(v))
+#define ZMM(v) ((__m512i)(v))
 static inline marks close_exits(marks exits, marks kept, marks a, marks b) {
-    __mmask16 is_less = _mm512_cmplt_epu32_mask(Z(a), Z(b));
-    return (marks)_mm512_mask_and_epi32(Z(exits), is_less, Z(exits), Z(kept));
+    __mmask16 is_less = _mm512_cmplt_epu32_mask(ZMM(a), ZMM(b));
+    return (marks)_mm512_mask_and_epi32(ZMM(exits), is_less, ZMM(exits), ZMM(kept));
 }
-static inline marks clear_ties(marks v, marks a, marks b) {
-    return (marks)_mm512_min_epu32(Z(v), Z(a ^ b));
-}
+typedef __mmask16 flags;
+#define ALL_FLAGS 0xFFFF
+#define clear_ties(v, a, b) _mm512_mask_cmpneq_epu32_mask(v, ZMM(a), ZMM(b))
+#define cleared_bits(v) ((uint16_t)~(v))
 static inline marks first_exit(marks exits, const uint32_t *nodes) {
     /* A power of two, as a float, has 127 plus its place in the exponent. */
-    marks place = ((marks)_mm512_cvtepi32_ps(Z(exits & -exits)) >> 23) - 127;
+    marks place = ((marks)_mm512_cvtepi32_ps(ZMM(exits & -exits)) >> 23) - 127;
     marks low = load_marks(nodes), high = load_marks(nodes + MARKS);
-    return (marks)_mm512_permutex2var_epi32(Z(low), Z(place), Z(high));
+    return (marks)_mm512_permutex2var_epi32(ZMM(low), ZMM(place), ZMM(high));
 }
-#undef Z
 #else
 static inline marks close_exits(marks exits, marks kept, marks a, marks b) {
     return exits & (where(a >= b) | kept);
 }
-static inline marks clear_ties(marks v, marks a, marks b) { return v & ~where(a == b); }
+typedef marks flags;
+#define ALL_FLAGS all_marks(1)
+#define clear_ties(v, a, b) ((v) & ~where((a) == (b)))
+static inline uint32_t cleared_bits(flags v) {
+    uint32_t bits = 0;
+    for (int i = 0; i < MARKS; i++) bits |= (LANE(v, i) - 1) & 1U << i;
+    return bits;
+}
 static inline marks first_exit(marks exits, const uint32_t *nodes) {
     for (int i = 0; i < MARKS; i++) LANE(exits, i) = nodes[first_bit(LANE(exits, i))];
     return exits;

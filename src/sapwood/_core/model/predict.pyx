@@ -70,7 +70,7 @@ cdef class Ensemble:
         self.addresses = np.array([<uintptr_t><PyObject*>view for view in self.views], np.uintp)
         self.width, self.has_categories = width, has_categories
         # Each panel brings every tree into cache again, so large trees call for large panels.
-        self.panel_bytes = max(1 << 18, 4 * sum([t.nodes.nbytes for t in trees]) // len(trees))
+        self.panel_bytes = max(1 << 19, 4 * sum([t.nodes.nbytes for t in trees]) // len(trees))
         for view in self.views:
             if view.missing != LEARN:
                 view.weigh()
@@ -109,7 +109,7 @@ cdef class Ensemble:
             )
             panel.cells = (<MatrixView>room).cells
         else:
-            size = self.rows_per_panel(n_columns * itemsize, end - start)
+            size = self.rows_per_panel(n_columns, itemsize, sketches is not None, end - start)
         cdef Py_ssize_t n_followed
         cdef Follower follower = None if sketches is None else sketches.follower_type(
             sketches, size
@@ -137,9 +137,14 @@ cdef class Ensemble:
                 follower = None
         return 0
 
-    cdef Py_ssize_t rows_per_panel(self, Py_ssize_t row_bytes, Py_ssize_t n_rows) noexcept:
+    cdef Py_ssize_t rows_per_panel(
+        self, Py_ssize_t n_columns, Py_ssize_t itemsize, bint is_sketched, Py_ssize_t n_rows
+    ) noexcept:
         """For panels of about one size, in whole tiles."""
-        cdef Py_ssize_t most = max(self.panel_bytes // (row_bytes + 8 * self.width), 2 * TILE)
+        cdef Py_ssize_t room = self.panel_bytes
+        if is_sketched:  # Nodes are half as large, and cells are marks.
+            room, itemsize = room // 2, 8 if self.has_categories else 4
+        cdef Py_ssize_t most = max(room // (n_columns * itemsize + 8 * self.width), 2 * TILE)
         cdef Py_ssize_t n_panels = 1 + n_rows // most
         return (1 + n_rows // n_panels // TILE) * TILE
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from sapwood._core.model.cells cimport dense_cell, read_cell
 from sapwood._core.model.marks cimport (
-    MARKS, all_marks, clear_ties, close_exits, first_bit, first_exit, is_rare, load_marks, marks,
-    store_marks
+    ALL_FLAGS, MARKS, all_marks, clear_ties, cleared_bits, close_exits, first_bit, first_exit,
+    flags, is_rare, load_marks, marks, store_marks
 )
 from sapwood._core.model.node cimport Node, branch_of, feature_of
 from sapwood._core.model.panel cimport Output, Panel, wanted_rows
@@ -109,7 +109,7 @@ cdef void descend(Layout* layout, Walk* walk) noexcept nogil:
     cdef Py_ssize_t n_nodes = (<TreeView>sketch.tree).n_nodes
     cdef Py_ssize_t i, n = 0, first = 0, n_rows = walk.panel.n_rows
     cdef uint32_t* block = walk.blocks
-    cdef uint64_t wanted
+    cdef uint64_t tied, joining
     cdef bint is_large = n_nodes > LARGE
     # The rows on their way, by their places in the first column, and the nodes where they are.
     cdef uint32_t* row[LISTED + GROUP]
@@ -118,16 +118,18 @@ cdef void descend(Layout* layout, Walk* walk) noexcept nogil:
         bring_into_cache(nodes, n_nodes * sizeof(SketchNode))
     while n or first < n_rows:
         while n <= (LISTED - BLOCK if is_large else BLOCK) and first < n_rows:
-            if pass_top(layout, &sketch.top, block) and sketch.even_steps >= 0:
-                for i from 0 <= i < (BLOCK if sketch.even_steps else 0) by GROUP:
+            tied = pass_top(layout, &sketch.top, block)
+            if sketch.even_steps > 0:
+                for i from 0 <= i < BLOCK by GROUP:
                     step_group(layout, walk, nodes, block + i, NULL, sketch.even_steps)
-            else:
-                wanted = wanted_rows(walk.panel, walk.out, walk.tree, first)
-                while wanted:
-                    row[n] = block + first_bit(wanted)
-                    node[n] = row[n][NODE_COLUMN]
-                    wanted &= wanted - 1
-                    n += 1
+            joining = wanted_rows(walk.panel, walk.out, walk.tree, first)
+            if sketch.even_steps >= 0:  # Only those that started from the root are not there yet.
+                joining &= tied
+            while joining:
+                row[n] = block + first_bit(joining)
+                node[n] = row[n][NODE_COLUMN]
+                joining &= joining - 1
+                n += 1
             first += BLOCK
             block += walk.block_size
             if is_large and first < n_rows:
@@ -154,18 +156,17 @@ cdef inline const uint32_t* find_cell(
     return row + column * (2 * BLOCK if Layout is Masked else BLOCK)
 
 
-cdef inline bint pass_top(Layout* layout, const Top* top, uint32_t* block) noexcept nogil:
-    """Put each row at its exit. A row with a tie is put at the root, and False is returned."""
+cdef inline uint64_t pass_top(Layout* layout, const Top* top, uint32_t* block) noexcept nogil:
+    """Put each row at its exit. Return a bit for each that ties, and put those at the root."""
     cdef marks exits[VECTORS]
-    cdef marks told[VECTORS]
+    cdef flags told[VECTORS]
     cdef marks mark, kept, masked, cell
-    cdef uint32_t is_told[BLOCK]
     cdef const uint32_t* cells
     cdef Py_ssize_t first, k, i
-    cdef uint32_t n_ties = 0
+    cdef uint64_t rest, tied = 0
     for first from 0 <= first < BLOCK by VECTORS * MARKS:
         for i in range(VECTORS):
-            exits[i] = told[i] = all_marks(~0U)
+            exits[i], told[i] = all_marks(~0U), ALL_FLAGS
         for k in range(top.n_tests):
             cells = find_cell(layout, block + first, top.tests[k].column)
             mark, kept = all_marks(top.tests[k].mark), all_marks(top.tests[k].kept)
@@ -179,13 +180,12 @@ cdef inline bint pass_top(Layout* layout, const Top* top, uint32_t* block) noexc
                 told[i] = clear_ties(told[i], masked, cell)
         for i in range(VECTORS):
             store_marks(block + first + i * MARKS, first_exit(exits[i], top.exits))
-            store_marks(is_told + first + i * MARKS, told[i])
-    for i in range(BLOCK):
-        n_ties |= is_told[i] == 0
-    if is_rare(n_ties):
-        for i in range(BLOCK):
-            block[i] *= is_told[i] != 0
-    return not n_ties
+            tied |= <uint64_t>cleared_bits(told[i]) << (first + i * MARKS)
+    rest = tied
+    while rest:
+        block[first_bit(rest)] = 0
+        rest &= rest - 1
+    return tied
 
 
 cdef inline size_t step(
