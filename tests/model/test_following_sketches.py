@@ -25,7 +25,7 @@ def check(request, monkeypatch):
     monkeypatch.setattr(builds, "CHOSEN", request.param)
     monkeypatch.setattr(prediction, "STEPS_PER_THREAD", 1)
     monkeypatch.setattr(prediction, "NODES_PER_ROW", 10**9)
-    monkeypatch.setattr(prediction, "STEPS_TO_MARK", -(10**9))
+    monkeypatch.setattr(prediction, "CELLS_PER_STEP", 10**9)
 
     def check(model, X, form=np.asarray):
         nodes = [expand(tree, model.target) for tree in model.trees]
@@ -154,7 +154,7 @@ def test_layouts_and_numbers_of_rows(check, form, n_rows):
 @pytest.fixture(scope="module")
 def forest():
     X = np.random.default_rng(0).random((3000, 4))
-    return sw.RandomForestRegressor(10, random_state=0).fit(X, X.sum(axis=1)), X
+    return sw.RandomForestRegressor(50, random_state=0).fit(X, X.sum(axis=1)), X
 
 
 def test_sketches_wait_until_batches_have_paid_for_them(forest):

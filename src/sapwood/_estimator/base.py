@@ -18,7 +18,6 @@ from sklearn.utils.metadata_routing import UNUSED
 from sapwood._data.ranks import refuse_infinity
 from sapwood._data.schema import Matrix
 from sapwood._data.targets import (
-    decide,
     find_right_rows,
     read_columns,
     read_numbers,
@@ -169,7 +168,7 @@ class Estimator(MultiOutputMixin, Skl2onnxHooks, GrowthParameters):
         """
         if is_dask(X):
             return _on_dask().predict(self._fitted, X)  # type: ignore[no-any-return]
-        return decide(self._fitted.target, self._mean(X))
+        return self._cached(Predictor).decisions(X, self.n_jobs)
 
     def shap_values(self, X: Any) -> Any:
         """Each feature's part in each prediction, by exact path-dependent TreeSHAP.

@@ -97,6 +97,6 @@ class Model:
         """Whether any node tests this feature."""
         return bool(self.tested[feature])
 
-    def encode(self, X: Any) -> Matrix:
+    def encode(self, X: Any, n_threads: int = 1) -> Matrix:
         """X as the trees read it. Unseen categories draw a warning only where they matter."""
-        return self.schema.encode(X, self.is_tested)
+        return self.schema.encode(X, self.is_tested, n_threads)

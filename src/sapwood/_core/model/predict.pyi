@@ -21,15 +21,15 @@ class Ensemble:
         matrix: MatrixView,
         sketches: Sketches | None,
         rows: slice,
+        stop: Stop,
         sums: NDArray[np.float64],
         skip: NDArray[np.uint8] | None,
-        stop: Stop,
     ) -> None: ...
     def find_leaves(
         self,
         matrix: MatrixView,
         sketches: Sketches | None,
         rows: slice,
-        leaves: NDArray[np.intp],
         stop: Stop,
+        leaves: NDArray[np.intp],
     ) -> None: ...

@@ -76,7 +76,7 @@ cdef class Ensemble:
                 view.weigh()
 
     def add_values(
-        self, matrix, sketches, rows, double[:, ::1] sums, const uint8_t[:, ::1] skip, Stop stop
+        self, matrix, sketches, rows, Stop stop, double[:, ::1] sums, const uint8_t[:, ::1] skip
     ):
         """Add every tree's value for a slice of rows, unless the row's bit in `skip` is set."""
         cdef Output out = Output(&sums[0, 0], NULL, NULL, 0)
@@ -84,7 +84,7 @@ cdef class Ensemble:
             out.skip, out.skip_stride = &skip[0, 0], skip.shape[1]
         self.run(matrix, sketches, rows.start, rows.stop, out, stop)
 
-    def find_leaves(self, matrix, sketches, rows, Py_ssize_t[:, ::1] leaves, Stop stop):
+    def find_leaves(self, matrix, sketches, rows, Stop stop, Py_ssize_t[:, ::1] leaves):
         """A missing value that takes every branch is taken down the heaviest."""
         self.run(
             matrix, sketches, rows.start, rows.stop, Output(NULL, &leaves[0, 0], NULL, 0), stop
