@@ -73,6 +73,7 @@ def test_work_in_many_short_steps_still_sees_that_it_should_stop(method, monkeyp
     stop = Stop()
     stop.set()
     monkeypatch.setattr("sapwood._util.threads.Stop", lambda: stop)
+    monkeypatch.setattr("sapwood._model.prediction.Stop", lambda: stop)
     with pytest.raises(Stopped):
         getattr(forest, method)(X[:3], *[0.5] * (method == "predict_quantiles"))
 

@@ -92,17 +92,16 @@ cdef class SketchFollower(Follower):
         for t in range(self.forest.n_trees):
             walk.tree, walk.sketch = t, self.forest.trees + t
             if is_masked:
-                descend(<Masked*>NULL, &walk)
+                descend(<Masked*>NULL, &walk, watch)
             else:
-                descend(<Bare*>NULL, &walk)
+                descend(<Bare*>NULL, &walk, watch)
             report_leaves(&walk, self.forest.n_trees)
-            spend(watch, panel.n_rows * STEPS)
             if walk.n_ties > TIES_PER_ROW * (panel.n_rows + BLOCK) * (t + 2):
                 return t + 1
         return self.forest.n_trees
 
 
-cdef void descend(Layout* layout, Walk* walk) noexcept nogil:
+cdef int descend(Layout* layout, Walk* walk, Watch* watch) except -1 nogil:
     """Write the leaf of each wanted row in its block's first column."""
     cdef const Sketch* sketch = walk.sketch
     cdef const SketchNode* nodes = sketch.nodes
@@ -141,7 +140,9 @@ cdef void descend(Layout* layout, Walk* walk) noexcept nogil:
                 row[i], node[i] = row[0], node[0]
             for i from 0 <= i < n by GROUP:
                 step_group(layout, walk, nodes, node + i, row + i, STEPS)
+        spend(watch, n * STEPS)
         n = shed_arrivals(nodes, node, row, n)
+    return spend(watch, n_rows * (1 + max(sketch.even_steps, <Py_ssize_t>0)))
 
 
 cdef inline void bring_into_cache(const void* start, Py_ssize_t n_bytes) noexcept nogil:
