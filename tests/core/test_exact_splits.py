@@ -12,10 +12,12 @@ from oracles.random_tables import CRITERIA, Table, random_limits, random_table, 
 STRATEGIES = {
     "default": {},
     "sorted": {"max_slots": 0},
-    "two slots": {"count_limit": 0, "min_slots": 2, "max_slots": 2},
-    "four slots": {"count_limit": 0, "min_slots": 4, "max_slots": 4},
-    "direct": {"count_limit": 0, "min_slots": 512, "max_slots": 4096},
-    "counted": {"count_limit": 128},
+    "two slots": {"compare_limit": 0, "count_limit": 0, "min_slots": 2, "max_slots": 2},
+    "four slots": {"compare_limit": 0, "count_limit": 0, "min_slots": 4, "max_slots": 4},
+    "many slots": {"compare_limit": 0, "count_limit": 0, "min_slots": 70, "max_slots": 70},
+    "direct": {"compare_limit": 0, "count_limit": 0, "min_slots": 512, "max_slots": 4096},
+    "counted": {"compare_limit": 0, "count_limit": 128},
+    "compared": {"compare_limit": 128},
 }
 
 

@@ -74,6 +74,7 @@ cdef struct Settings:
     double min_gain
     double category_penalty
     double cost_unit
+    Py_ssize_t compare_limit
     Py_ssize_t count_limit
     Py_ssize_t min_slots
     Py_ssize_t max_slots
@@ -81,8 +82,8 @@ cdef struct Settings:
 cdef struct Terms:
     # What an entry adds in a regression on one output: the first three are its sums.
     double weight
-    double size
     double amount
+    double size
     double score  # as a branch of its own
 
 cdef struct Split:
@@ -144,6 +145,7 @@ cdef class Problem:
 
     # The tree in hand.
     cdef double root_weight
+    cdef bint whole_weights  # whether all are whole numbers, and their sum fits in 31 bits
     cdef double min_weight  # of a branch
     cdef bint sized_by_weight     # if not, every entry has size 1
     cdef double[::1] row_share    # by row, the size of a unit of weight

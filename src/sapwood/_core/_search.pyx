@@ -1,7 +1,7 @@
 """The problem that every node of a tree is a part of: a ranked table, its targets, and settings."""
 
 cimport cython
-from libc.stdint cimport int8_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint32_t
 
 import numpy as np
 
@@ -68,19 +68,20 @@ cdef class Problem:
     ) noexcept nogil:
         """Write the root's entries: the rows in `order`, each with its weight as often as it was
         drawn. Return their number."""
-        cdef Py_ssize_t i, n = 0
-        cdef Entry entry
-        cdef double total = 0
-        cdef bint drawn = draws is not None
+        cdef Py_ssize_t i, n = 0, step = self.settings.n_outputs
+        cdef const int32_t* labels = &self.labels[0, 0] if self.settings.n_classes else NULL
+        cdef bint whole = not self.shares_rows, drawn = draws is not None
+        cdef double own, total = 0
+        cdef uint32_t row
         for i in range(order.shape[0]):
-            entry.row = order[i]
-            entry.label = self.labels[entry.row, 0] if self.settings.n_classes else 0
-            entry.weight = weight[entry.row] * (draws[entry.row] if drawn else 1)
-            if self.sized_by_weight and entry.weight > 0:
-                self.row_share[entry.row] = 1 / entry.weight
-            total += entry.weight
-            entries[n] = entry
-            n += entry.weight > 0
-        self.root_weight = total
+            row = order[i]
+            own = weight[row] * draws[row] if drawn else weight[row]
+            entries[n] = Entry(row, labels[row * step] if labels != NULL else 0, own)
+            n += own > 0
+            total += own
+            whole &= own + 2.0**52 - 2.0**52 == own
+        for i in range(n if self.sized_by_weight else 0):
+            self.row_share[entries[i].row] = 1 / entries[i].weight
+        self.root_weight, self.whole_weights = total, whole and total < 2.0**31
         self.min_weight = (self.settings.min_weight_fraction - rounding()) * total
         return n

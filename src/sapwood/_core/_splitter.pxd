@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from sapwood._core._search cimport Split
 from sapwood._core.split.categories cimport CategorySearch
@@ -35,7 +35,7 @@ cdef class Splitter:
     cdef uint32_t[::1] features  # those that may vary in the node, in the order drawn
     cdef Stop stop
     cdef Watch watch
-    cdef bint scans
+    cdef uint8_t[::1] n_lanes  # by feature
     cdef SortedSweep sweep
     # Each of these is None where the problem has no use for it.
     cdef Scanner scanner
@@ -49,7 +49,4 @@ cdef class Splitter:
     cdef int search_features(self, Split* best) except -1 nogil
     cdef int try_feature(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil
     cdef int queue_for_scan(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil
-    cdef int add_lane(
-        self, uint32_t feature, Py_ssize_t order, int missing_branch, Split* best
-    ) except -1 nogil
-    cdef int scan_lanes(self, Split* best) except -1 nogil
+    cdef inline int scan_lanes(self, Split* best) except -1 nogil

@@ -10,21 +10,21 @@ to split/categories.pyx.
 
 cimport cython
 from libc.math cimport INFINITY, fabs, log
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
 from sapwood._core._criterion cimport LOGS, MEDIANS, SQUARES, Formula, rounding
 from sapwood._core._search cimport (
-    LAST_KEY, MISSING_KEY, WEIGHT, Field, KeyColumn, Problem, Settings, Split, key_at, no_split,
-    packed_column
+    LAST_KEY, MISSING_KEY, NO_MISSING, WEIGHT, Field, KeyColumn, Problem, Settings, Split, key_at,
+    no_split, packed_column
 )
 from sapwood._core.model.node cimport EVERY_BRANCH
 from sapwood._core.split.categories cimport CategorySearch
 from sapwood._core.split.gain_ratio cimport GainRatio
 from sapwood._core.split.items cimport Items, add_item
 from sapwood._core.split.medians cimport Medians
-from sapwood._core.split.scanner cimport LANES, Lane, can_scan
+from sapwood._core.split.scanner cimport LANES, add_lane, can_scan
 from sapwood._core.split.sparse cimport SparseNode
 from sapwood._core.split.sums cimport (
     NodeSums, add_sums, beats, can_cut, cut_score, may_gain_in_entropy, score_of, set_sums,
@@ -195,16 +195,18 @@ cdef class Splitter:
     """Searches `node`, once the grower has set its entries. `table_scan` is a class of Scanner."""
 
     def __cinit__(self, Problem problem, table_scan, Stop stop):
+        cdef Py_ssize_t feature
         self.node, self.stop, self.watch = NodeSums(problem), stop, start_watch(stop)
-        self.features = np.empty(problem.n_features + 1, np.uint32)
+        self.features = np.empty(problem.n_features + LANES, np.uint32)
         if problem.is_sparse:
             self.sparse = SparseNode(self.node)
         if problem.settings.formula == MEDIANS:
             self.medians = Medians(self.node, stop)
         self.sweep = SortedSweep(self.node, self.sparse, self.medians)
-        if not problem.is_sparse:
-            self.scanner = table_scan(self.node, self.sweep)
-            self.scans = can_scan(&problem.settings)
+        self.scanner = table_scan(self.node, self.sweep)
+        self.n_lanes = np.empty(problem.n_features, np.uint8)
+        for feature in range(problem.n_features):
+            self.n_lanes[feature] = count_lanes(problem, feature)
         if problem.max_categories:
             self.categories = CategorySearch(self.node, self.medians)
         if problem.settings.gain_ratio:
@@ -247,33 +249,46 @@ cdef class Splitter:
         """Constant features do not count towards max_features, and more are drawn while none has
         given a split."""
         cdef const Settings* settings = &self.node.settings
-        cdef uint32_t* features = span(self.features, 0, self.node.problem.n_features + 1)
-        cdef Py_ssize_t n_listed, n_drawn = 0, n_searched = 0, wanted = settings.max_features
+        cdef const Field* fields = &self.node.problem.fields[0]
+        cdef uint32_t* features = span(self.features, 0, self.node.problem.n_features + LANES)
+        cdef const uint8_t* n_lanes = span(self.n_lanes, 0, self.node.problem.n_features)
+        cdef Py_ssize_t n_listed, order, n_drawn = 0, n_searched = 0, wanted = settings.max_features
+        cdef bint is_pair = self.node.n == 2, shuffles = settings.shuffle
         cdef Split* rival = best  # what a feature's split must beat
         cdef uint32_t feature
         if self.sparse is not None:
             n_listed = self.sparse.list_features(features)
         else:
             n_listed = self.node.n_varying = self.scanner.list_varying(features)
-            if self.node.n == 2 and not settings.gain_ratio:
+            if is_pair and not settings.gain_ratio:
                 wanted = 1  # every split of two entries is the same
         spend(&self.watch, self.node.n + self.node.problem.n_features // 8)
         best[0] = no_split(0, 0)
         while n_drawn < n_listed and best.merit == -INFINITY:
             while n_drawn < n_listed and n_searched < wanted:
-                if settings.shuffle:
+                if shuffles:
                     draw_next(&self.node.random, features, n_drawn, n_listed)
-                feature = self.features[n_drawn]
+                feature = features[n_drawn]
                 n_drawn += 1
-                if settings.gain_ratio:
-                    rival = &self.gain_ratio.candidates[n_searched]
-                    rival[0] = no_split(feature, 0)
-                    self.gain_ratio.streams[n_searched] = self.node.random
                 # Two orders for each feature: one for each side that its missing values can take.
-                n_searched += self.try_feature(
-                    feature, 2 * (n_drawn if settings.shuffle else feature), rival
-                )
-            self.scan_lanes(best)
+                order = 2 * (n_drawn if shuffles else feature)
+                if n_lanes[feature] == 1 and not is_pair:
+                    if add_lane(&self.scanner.lanes, &fields[feature], feature, order, NO_MISSING):
+                        self.scan_lanes(best)
+                    n_searched += 1
+                elif n_lanes[feature]:
+                    self.queue_for_scan(feature, order, best)
+                    n_searched += 1
+                else:
+                    if settings.gain_ratio:
+                        rival = &self.gain_ratio.candidates[n_searched]
+                        rival[0] = no_split(feature, 0)
+                        self.gain_ratio.streams[n_searched] = self.node.random
+                    if shuffles and self.sparse is not None:
+                        self.sparse.look_ahead(features, n_drawn, n_listed)
+                    n_searched += self.try_feature(feature, order, rival)
+            if self.scanner.lanes.n:
+                self.scan_lanes(best)
             if settings.gain_ratio:
                 self.gain_ratio.choose(n_searched, best)
             wanted += settings.max_features
@@ -282,19 +297,10 @@ cdef class Splitter:
         return 0
 
     cdef int try_feature(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil:
-        """Offer the feature's best split to `best`, now or with its lanes. 1 if it varies."""
+        """Offer the feature's best split to `best`. Return 1 if it varies."""
         cdef const Field* field = &self.node.problem.fields[feature]
-        cdef Split split
-        if (
-            self.scans and not field.n_categories
-            and not (field.has_missing and self.node.settings.fractional)
-            and not (self.node.problem.is_monotone and self.node.problem.monotone[feature])
-        ):
-            self.queue_for_scan(feature, order, best)
-            return 1
-
+        cdef Split split = no_split(feature, order)
         spend(&self.watch, self.node.n * self.node.n_sums if self.sparse is None else 256)
-        split = no_split(feature, order)
         if field.n_categories:
             self.categories.search(&split)
         elif not self.sweep.search(&split):
@@ -311,35 +317,37 @@ cdef class Splitter:
 
     cdef int queue_for_scan(self, uint32_t feature, Py_ssize_t order, Split* best) except -1 nogil:
         """A feature takes a lane for each branch that its missing values may take."""
-        cdef bint has_missing = self.node.problem.fields[feature].has_missing
+        cdef const Field* field = &self.node.problem.fields[feature]
         cdef bint is_random = self.node.settings.random_cuts
+        cdef int branch = 1 if field.has_missing else NO_MISSING
         cdef Split split
-        if self.node.n == 2 and not (has_missing or is_random or self.node.problem.limited):
+        if self.node.n == 2 and not (field.has_missing or is_random or self.node.problem.limited):
             split = split_pair(self.node, feature, order)
             if beats(self.node, &split, best):
                 best[0] = split
-        elif has_missing and is_random:
-            self.add_lane(feature, order, random_bits(&self.node.random) & 1, best)
-        else:
-            self.add_lane(feature, order, 1, best)
-            if has_missing:
-                self.add_lane(feature, order + 1, 0, best)
+            return 0
+        if field.has_missing and is_random:
+            branch = random_bits(&self.node.random) & 1
+        if add_lane(&self.scanner.lanes, field, feature, order, branch):
+            self.scan_lanes(best)
+        if field.has_missing and not is_random:
+            if add_lane(&self.scanner.lanes, field, feature, order + 1, 0):
+                self.scan_lanes(best)
         return 0
 
-    cdef int add_lane(
-        self, uint32_t feature, Py_ssize_t order, int missing_branch, Split* best
-    ) except -1 nogil:
-        cdef Lane* lane = &self.scanner.lanes[self.scanner.n_lanes]
-        lane.feature, lane.order, lane.missing_branch = feature, order, missing_branch
-        self.scanner.n_lanes += 1
-        return self.scan_lanes(best) if self.scanner.n_lanes == LANES else 0
+    cdef inline int scan_lanes(self, Split* best) except -1 nogil:
+        self.scanner.scan(best)
+        return spend(&self.watch, (self.node.n + 32) * (1 + self.node.n_sums // 16))
 
-    cdef int scan_lanes(self, Split* best) except -1 nogil:
-        if self.scans and self.scanner.n_lanes:
-            self.scanner.scan(best)
-            self.scanner.n_lanes = 0
-            spend(&self.watch, (self.node.n + 32) * (1 + self.node.n_sums // 16))
+
+cdef inline uint8_t count_lanes(Problem problem, Py_ssize_t feature) noexcept nogil:
+    """How many lanes of the table scan a feature takes, or 0 if it is searched on its own."""
+    cdef const Field* field = &problem.fields[feature]
+    if problem.is_sparse or field.n_categories or not can_scan(&problem.settings):
         return 0
+    if problem.is_monotone and problem.monotone[feature]:
+        return 0
+    return 2 * (not problem.settings.fractional) if field.has_missing else 1
 
 
 cdef inline bint is_blind(NodeSums node, const Split* best) noexcept nogil:

@@ -8,6 +8,10 @@ import numpy as np
 from sapwood._core.util.random cimport draw_next, random_below, random_fraction
 
 
+cdef enum:
+    BATCH = 512
+
+
 def draw_rows(
     uint64_t seed,
     const uint32_t[::1] rows,
@@ -16,7 +20,10 @@ def draw_rows(
     bint replace,
     Py_ssize_t n_rows,
 ):
-    """How often each of n_rows rows is drawn, when each stratum of `rows` is drawn uniformly."""
+    """How often each of n_rows rows is drawn, when each stratum of `rows` is drawn uniformly.
+
+    The rows of a stratum ascend.
+    """
     drawn = np.empty(n_rows, np.uint32)
     cdef uint32_t[::1] counts = drawn
     cdef uint32_t[::1] pool = None if replace else np.array(rows)
@@ -26,13 +33,32 @@ def draw_rows(
         memset(&counts[0], 0, n_rows * sizeof(uint32_t))
         for stratum in range(stratum_end.shape[0]):
             size = stratum_end[stratum] - start
-            for i in range(n_draws):
-                if replace:
-                    counts[rows[start + random_below(&seed, <uint32_t>size)]] += 1
-                else:
+            if replace:
+                seed = count_draws(seed, &rows[start], size, n_draws, &counts[0], n_rows)
+            else:
+                for i in range(n_draws):
                     counts[draw_next(&seed, &pool[start], i, size)] = 1
             start += size
     return drawn
+
+
+cdef uint64_t count_draws(
+    uint64_t seed, const uint32_t* rows, Py_ssize_t size, Py_ssize_t n_draws, uint32_t* counts,
+    Py_ssize_t n_rows,
+) noexcept nogil:
+    """Each step is taken for a batch of draws, so that its cache misses overlap."""
+    cdef uint32_t picks[BATCH]
+    cdef Py_ssize_t i, n, done
+    for done from 0 <= done < n_draws by BATCH:
+        n = min(<Py_ssize_t>BATCH, n_draws - done)
+        for i in range(n):
+            picks[i] = random_below(&seed, <uint32_t>size)
+        if size < n_rows:
+            for i in range(n):
+                picks[i] = rows[picks[i]]
+        for i in range(n):
+            counts[picks[i]] += 1
+    return seed
 
 
 def list_rows(uint64_t seed, uint32_t n_rows, Py_ssize_t n_draws, bint replace):

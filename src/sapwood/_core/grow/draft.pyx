@@ -1,12 +1,14 @@
 """Writing down nodes as they are grown, and laying the finished tree out as arrays."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 import numpy as np
 
-from sapwood._core._search cimport AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, Problem, Split, value_at
+from sapwood._core._search cimport (
+    AMOUNTS, LAST_KEY, MULTIWAY_SHAPE, SIZE, Field, Problem, Split, value_at
+)
 from sapwood._core._splitter cimport Splitter
 from sapwood._core.grow.partition cimport Partitioner, branch_of_code
 from sapwood._core.grow.threshold cimport threshold_between
@@ -18,6 +20,7 @@ from sapwood._core.split.sums cimport NodeSums
 from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.arrays cimport address
 from sapwood._core.util.sort cimport item_key
+from sapwood._core.util.vector cimport prefetch
 
 
 cdef enum:
@@ -104,12 +107,12 @@ cdef int write_test(
     draft.test = feature | missing << MISSING_SHIFT
     if not n_categories and parts.node.settings.random_cuts:
         draft.rule.threshold = split.threshold
-        if parts.below == LAST_KEY or parts.above == LAST_KEY:
+        if parts.beside[0] == LAST_KEY or parts.beside[1] == LAST_KEY:
             draft.rule.threshold = threshold_of_keys(
-                parts.node.problem, feature, parts.below, parts.above
+                parts.node.problem, feature, parts.beside[0], parts.beside[1]
             )
     elif not n_categories:
-        draft.rule.pair.first, draft.rule.pair.second = parts.below, parts.above
+        draft.rule.pair.first, draft.rule.pair.second = parts.beside[0], parts.beside[1]
     elif parts.n_listed:
         codes = <uint32_t*>arena.take((1 + LIST_START + parts.n_listed) * sizeof(uint32_t))
         codes[0], codes[2] = LIST_START + parts.n_listed, n_categories - parts.n_listed
@@ -179,6 +182,12 @@ cdef struct Arrays:
     double* node_stats
 
 
+cdef struct Written:
+    uint32_t leaves
+    uint32_t values
+    uint32_t categories
+
+
 cdef void* add_array(list arrays, Py_ssize_t length, dtype) except? NULL:
     if not length:
         arrays.append(EMPTY[dtype])
@@ -210,93 +219,109 @@ cdef tuple finish_tree(Problem problem, Draft* root, Counts counts, bint with_no
         arrays, counts.nodes * (1 + width) * with_node_stats, np.float64
     )
     with nogil:
-        number_nodes(root, out.nodes)
-        fill_arrays(counts.nodes, width, &out)
-        if not problem.settings.random_cuts:
-            write_thresholds(problem, out.nodes, counts.nodes)
+        write_nodes(problem, root, width, &out)
     return tuple(arrays)
 
 
-cdef void number_nodes(Draft* root, Node* nodes) noexcept nogil:
+cdef void write_nodes(Problem problem, Draft* root, Py_ssize_t width, Arrays* out) noexcept nogil:
     """Give each draft's children the next free numbers, depth first, whatever order they grew in.
 
-    A node's rule holds the address of its draft. Until it is visited, its `child` is the node to
-    visit after its subtree.
+    Once it is written, an inner node's draft waits in a list for its children's turn. Its test then
+    holds its number, and its rule the next in the list.
     """
-    cdef uint32_t i, after, n_nodes = 1, node = 0
-    cdef const Draft* draft
-    nodes[0].rule.bits, nodes[0].child = <uintptr_t>root, 0
+    cdef Written done
+    cdef Node* cuts[BATCH]  # whose thresholds are still keys
+    cdef Node* node
+    cdef Draft* draft
+    cdef Draft* siblings = root
+    cdef uint64_t waiting = 0, later
+    cdef uint64_t* link
+    cdef double* stats
+    cdef uint32_t i, n_siblings = 1, n_nodes = 0, n_cuts = 0
+    cdef bint has_keys = not problem.settings.random_cuts
+    done.leaves = done.values = done.categories = 0
     while True:
-        draft, after = <const Draft*><uintptr_t>nodes[node].rule.bits, nodes[node].child
-        if draft.n_children:
-            nodes[node].child = n_nodes
-            node = n_nodes
-            for i in range(draft.n_children):
-                nodes[n_nodes].rule.bits = <uintptr_t>(draft.children + i)
-                nodes[n_nodes].child = n_nodes + 1
-                n_nodes += 1
-            nodes[n_nodes - 1].child = after
-        else:
-            nodes[node].child = node
-            node = after
-            if node == 0:
-                return
-
-
-cdef void fill_arrays(Py_ssize_t n_nodes, Py_ssize_t width, Arrays* out) noexcept nogil:
-    cdef uint32_t j, n_leaves = 0, n_values = 0, n_categories = 0
-    cdef const uint32_t* listed
-    cdef const Draft* draft
-    cdef const Record* record
-    cdef Node* node
-    cdef Py_ssize_t i
-    for i in range(n_nodes):
-        node = &out.nodes[i]
-        draft = <const Draft*><uintptr_t>node.rule.bits
-        record = draft.record
-        if out.node_stats != NULL:
-            spread_record(record, out.value_column != NULL, out.node_stats + i * (1 + width), width)
-        if draft.n_children:
-            node.rule, node.test, listed = draft.rule, draft.test, listed_categories(draft)
-            if listed != NULL:
-                memcpy(out.categories + n_categories, listed + 1, listed[0] * sizeof(uint32_t))
-                node.rule.pair.first, node.rule.pair.second = n_categories, listed[0]
-                if kind_of(node) == MULTIWAY:
-                    node.rule.pair.first, node.rule.pair.second = draft.n_children, n_categories
-                n_categories += listed[0]
-            continue
-        node.rule.pair.first, node.rule.pair.second, node.test = n_leaves, LEAF_TAG, 0
-        out.leaf_weight[n_leaves], out.leaf_rows[n_leaves] = record.weight, record.rows
-        if out.leaf_impurity != NULL:
-            out.leaf_impurity[n_leaves] = record.impurity
-        if out.value_column != NULL:
-            out.value_start[n_leaves] = n_values
-            node.rule.pair.second += (record.n_values == 1) * (1 + columns_of(record)[0])
-        for j in range(record.n_values):
-            out.values[n_values + j] = values_of(record)[j]
-            if out.value_column != NULL:
-                out.value_column[n_values + j] = columns_of(record)[j]
-        n_leaves, n_values = n_leaves + 1, n_values + record.n_values
+        link, later = &waiting, waiting
+        for i in range(n_siblings):
+            draft, node = siblings + i, out.nodes + n_nodes
+            if out.node_stats != NULL:
+                stats = out.node_stats + n_nodes * (1 + width)
+                spread_record(draft.record, out.value_column != NULL, stats, width)
+            if draft.n_children:
+                write_inner_node(draft, node, out, &done)
+                link[0], link, draft.test = <uintptr_t>draft, &draft.rule.bits, n_nodes
+                if has_keys and kind_of(node) == THRESHOLD:
+                    prefetch_values(problem, node)
+                    cuts[n_cuts], n_cuts = node, n_cuts + 1
+                    if n_cuts == BATCH:
+                        write_thresholds(problem, cuts, n_cuts)
+                        n_cuts = 0
+            else:
+                write_leaf(draft.record, node, out, &done)
+                node.child = n_nodes
+            n_nodes += 1
+        link[0] = later
+        if not waiting:
+            break
+        draft = <Draft*><uintptr_t>waiting
+        waiting, siblings, n_siblings = draft.rule.bits, draft.children, draft.n_children
+        out.nodes[draft.test].child = n_nodes
+    write_thresholds(problem, cuts, n_cuts)
     if out.value_start != NULL:
-        out.value_start[n_leaves] = n_values
+        out.value_start[done.leaves] = <uint32_t>done.values
 
 
-cdef void write_thresholds(Problem problem, Node* nodes, Py_ssize_t n_nodes) noexcept nogil:
-    """Turn the keys on either side of each cut into a threshold. Their values are seldom in cache,
-    so they are fetched in batches, with no jump that could be mispredicted in between."""
-    cdef Node* batch[BATCH]
-    cdef Node* node
-    cdef Py_ssize_t start, i, n
-    for start from 0 <= start < n_nodes by BATCH:
-        n = 0
-        for i in range(start, min(start + BATCH, n_nodes)):
-            batch[n] = &nodes[i]
-            n += (nodes[i].child != i) & (kind_of(&nodes[i]) == THRESHOLD)
-        for i in range(n):
-            node = batch[i]
-            node.rule.threshold = threshold_of_keys(
-                problem, feature_of(node), node.rule.pair.first, node.rule.pair.second
-            )
+cdef inline void write_inner_node(
+    const Draft* draft, Node* node, Arrays* out, Written* done
+) noexcept nogil:
+    cdef const uint32_t* listed = listed_categories(draft)
+    node.rule, node.test = draft.rule, draft.test
+    if listed != NULL:
+        memcpy(out.categories + done.categories, listed + 1, listed[0] * sizeof(uint32_t))
+        node.rule.pair.first, node.rule.pair.second = done.categories, listed[0]
+        if kind_of(node) == MULTIWAY:
+            node.rule.pair.first, node.rule.pair.second = draft.n_children, done.categories
+        done.categories += listed[0]
+
+
+cdef inline void write_leaf(
+    const Record* record, Node* node, Arrays* out, Written* done
+) noexcept nogil:
+    cdef uint32_t j, n = record.n_values
+    node.rule.pair.first, node.rule.pair.second, node.test = done.leaves, LEAF_TAG, 0
+    out.leaf_weight[done.leaves], out.leaf_rows[done.leaves] = record.weight, record.rows
+    if out.leaf_impurity != NULL:
+        out.leaf_impurity[done.leaves] = record.impurity
+    if out.value_column != NULL:
+        out.value_start[done.leaves] = done.values
+        node.rule.pair.second += (n == 1) * (1 + columns_of(record)[0])
+    for j in range(n):
+        out.values[done.values + j] = values_of(record)[j]
+        if out.value_column != NULL:
+            out.value_column[done.values + j] = columns_of(record)[j]
+    done.leaves += 1
+    done.values += n
+
+
+cdef inline void prefetch_values(Problem problem, const Node* node) noexcept nogil:
+    """Those on either side of a cut are seldom in cache. Keys of LAST_KEY have none."""
+    cdef const Field* field = &problem.fields[feature_of(node)]
+    cdef int64_t below = field.first_value + min(node.rule.pair.first, field.n_keys - 1)
+    cdef int64_t above = field.first_value + min(node.rule.pair.second, field.n_keys - 1)
+    if problem.single_precision:
+        prefetch(&problem.singles[below])
+        prefetch(&problem.singles[above])
+    else:
+        prefetch(&problem.doubles[below])
+        prefetch(&problem.doubles[above])
+
+
+cdef void write_thresholds(Problem problem, Node** cuts, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        cuts[i].rule.threshold = threshold_of_keys(
+            problem, feature_of(cuts[i]), cuts[i].rule.pair.first, cuts[i].rule.pair.second
+        )
 
 
 cdef void spread_record(

@@ -25,12 +25,12 @@ cdef class Partitioner:
 
     # What `partition` finds.
     cdef Branch* branches
-    cdef uint32_t below, above   # numeric: the keys on either side of the cut; LAST_KEY for none
+    cdef uint32_t beside[2]      # numeric: the keys on either side of the cut; LAST_KEY for none
     cdef uint32_t heaviest
 
     cdef Py_ssize_t count_children(self, const Split* split) noexcept nogil
     cdef int partition(self, const Split* split, bint copy) except -1 nogil
-    cdef void split_in_two(self, const Split* split, KeyColumn column) noexcept nogil
+    cdef inline void split_in_two(self, const Split* split, KeyColumn column) noexcept nogil
     cdef void choose_branches(self, const Split* split, KeyColumn column) noexcept nogil
 
 

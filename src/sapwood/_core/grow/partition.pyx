@@ -1,8 +1,7 @@
 """Sending a node's entries down the branches of its split. Each branch keeps their order."""
 
 cimport cython
-from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, uint32_t
 
 import numpy as np
 
@@ -10,13 +9,12 @@ from sapwood._core._search import ENTRY
 
 from sapwood._core._criterion cimport rounding
 from sapwood._core._search cimport (
-    LAST_KEY, MISSING_KEY, NO_LANE, Field, KeyColumn, Problem, Split, is_left_heavier, is_multiway,
-    key_at, value_at
+    LAST_KEY, MISSING_KEY, Field, KeyColumn, Problem, Split, is_left_heavier, is_multiway, key_at,
+    value_at
 )
 from sapwood._core._splitter cimport Splitter
 from sapwood._core.grow.branches cimport Branch, Entry, distribute
 from sapwood._core.model.node cimport EVERY_BRANCH
-from sapwood._core.split.scanner cimport LANES
 from sapwood._core.split.sparse cimport node_keys
 from sapwood._core.util.arena cimport Arena
 from sapwood._core.util.arrays cimport span
@@ -93,48 +91,14 @@ cdef class Partitioner:
                 self.heaviest = <uint32_t>i
         return 0
 
-    cdef void split_in_two(self, const Split* split, KeyColumn column) noexcept nogil:
-        """The usual case, in one pass. The sides of 64 entries are found as the bits of a word,
-        and then they are moved. Each is written to both sides and counted on one, so that no jump
-        is mispredicted."""
+    cdef inline void split_in_two(self, const Split* split, KeyColumn column) noexcept nogil:
         cdef Entry* entries = self.node.entries
-        cdef Entry* spare = &self.spare[0]
-        cdef Py_ssize_t i, start, end, n_left = 0, n = self.node.n
-        # With 1 taken from every key, that of missing values wraps around to the top.
-        cdef uint32_t turn = split.missing_branch == 1, first_right = split.key - turn + 1
-        # How far a key is past the cut. On the left that wraps around too, and sets the top bit.
-        cdef uint32_t past, least = 0xFFFFFFFFU, most = 0
-        cdef const int32_t* keys = NULL
-        cdef const uint8_t* is_listed = &self.is_listed[0]
-        cdef bint by_list = split.n_listed
-        cdef uint64_t sides = 0
-        cdef Entry entry
-        if split.lane != NO_LANE:
-            keys = span(self.splitter.scanner.key, 0, n * LANES) + split.lane
+        cdef Py_ssize_t n_left, n = self.node.n
         self.is_listed[<int>MISSING_KEY] |= split.missing_branch == 0
-        for start from 0 <= start < n by 64:
-            end = min(start + 64, n)
-            if by_list:
-                for i in range(end - 1, start - 1, -1):
-                    sides = 2 * sides + is_listed[key_at(column, entries[i].row)]
-            else:
-                for i in range(end - 1, start - 1, -1):
-                    if keys != NULL:
-                        past = keys[i * LANES] - first_right
-                    else:
-                        past = ((key_at(column, entries[i].row) - turn) & LAST_KEY) - first_right
-                    least, most = min(least, past), max(most, past)
-                    sides = 2 * sides + (past >> 31)
-            for i in range(start, end):
-                entry = entries[i]
-                entries[n_left] = spare[i - n_left] = entry
-                n_left += sides & 1
-                sides >>= 1
+        n_left = self.splitter.scanner.divide(
+            split, column, &self.is_listed[0], &self.spare[0], self.beside
+        )
         self.is_listed[<int>MISSING_KEY] = False
-        most, least = most + first_right, least + first_right
-        self.below = LAST_KEY if split.missing_branch == 0 and most == MISSING_KEY else most + turn
-        self.above = LAST_KEY if least == LAST_KEY else least + turn
-        memcpy(entries + n_left, spare, (n - n_left) * sizeof(Entry))
         self.branches[0].entries, self.branches[0].n = entries, n_left
         self.branches[1].entries, self.branches[1].n = entries + n_left, n - n_left
         self.branches[0].owned = self.branches[1].owned = False
@@ -159,4 +123,4 @@ cdef class Partitioner:
                 self.branch_of[i], above = 1, min(above, key)
         for i in range(self.node.n if self.n_listed else 0):
             self.branch_of[i] = branch_of_code(self, self.branch_of[i])
-        self.below, self.above = below, above
+        self.beside[0], self.beside[1] = below, above

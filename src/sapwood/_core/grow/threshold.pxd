@@ -6,7 +6,7 @@
 # In a forest 1.3 need not go left, and takes the side that rounding gives it. Nobody reads those
 # rules, and a seed keeps its predictions. Still both precisions take the same side.
 
-from libc.math cimport INFINITY, fabs, nextafter
+from libc.math cimport fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -29,10 +29,10 @@ cdef inline double threshold_between(double a, double b, bint either_side) noexc
         # One float32 in 16 passes for a decimal of 6 digits by chance, so it must have 5.
         if places >= 8 and are_decimals(a, b, POWERS_OF_TEN[places - 8]):
             typed = decimal_midpoint(a, b, POWERS_OF_TEN[places - 8])
-            middle = beside_both_precisions(typed, either_side and middle < typed)
+            middle = beside_both_precisions(typed, either_side & (middle < typed))
         elif places >= 9 and are_single_decimals(a, b, POWERS_OF_TEN[places - 9]):
             typed = decimal_midpoint(a, b, POWERS_OF_TEN[places - 9])
-            middle = beside_both_precisions(typed, either_side and middle < <float>typed)
+            middle = beside_both_precisions(typed, either_side & (middle < <float>typed))
         elif not either_side and are_decimals(a, b, POWERS_OF_TEN[places]):
             middle = decimal_midpoint(a, b, POWERS_OF_TEN[places])
     return middle if a <= middle < b else a  # neighbouring floats have none between them
@@ -49,7 +49,18 @@ cdef inline int places_for_14_digits(double size) noexcept nogil:
 
 cdef inline double beside_both_precisions(double typed, bint under) noexcept nogil:
     cdef double single = <float>typed
-    return nextafter(min(typed, single), -INFINITY) if under else max(typed, single)
+    cdef double either[2]
+    either[0], either[1] = max(typed, single), next_below(min(typed, single))
+    return either[under]  # A jump would be mispredicted half of the time.
+
+
+cdef inline double next_below(double x) noexcept nogil:
+    cdef int64_t bits
+    x = -(0 - x)  # -0 for 0
+    memcpy(&bits, &x, sizeof(bits))
+    bits += 1 if bits < 0 else -1
+    memcpy(&x, &bits, sizeof(bits))
+    return x
 
 
 cdef inline double nearest_whole(double x) noexcept nogil:

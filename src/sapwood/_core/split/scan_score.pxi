@@ -1,5 +1,28 @@
 # Part of the table scan: the score of the cut after each slot, and a bound on those inside it.
 
+cdef struct Whole:
+    # Of the node. As a copy, it stays in registers.
+    double weight
+    double amount  # over all classes, or of the first output
+    double floor
+    double score
+    double tolerance
+
+cdef struct Cells:
+    # Likewise, of the table.
+    double* table
+    const int32_t* counts  # or NULL
+    Py_ssize_t stride
+    const double* totals
+    const double* length
+
+cdef struct Cut:
+    # Sums over the channels.
+    reals amount
+    reals left
+    reals right
+    reals path
+
 cdef struct Edge:
     # Of a slot; see `path_bound`.
     reals distance
@@ -21,6 +44,18 @@ ctypedef fused Criterion:
     SquaredError
     Poisson
 
+cdef struct ExactTable:
+    char unused
+cdef struct CoarseTable:
+    char unused
+cdef struct AnyTable:  # with limits on a branch, or several outputs
+    char unused
+
+ctypedef fused Kind:
+    ExactTable
+    CoarseTable
+    AnyTable
+
 
 cdef inline reals vector_term(const Criterion* criterion, reals amount) noexcept nogil:
     """With `finish`, the formulas of _criterion.pxd."""
@@ -39,95 +74,164 @@ cdef inline reals finish(
         return terms - amount * log_reals(weight)
 
 
-cdef void score_slots(const Criterion* criterion, TableScan t) noexcept nogil:
+cdef inline Whole describe_whole(NodeSums node) noexcept nogil:
+    cdef double amount = node.total[<int>AMOUNTS]
+    if node.settings.n_classes:
+        amount = node.settings.n_outputs * node.weight
+    return Whole(node.weight, amount, weight_floor(node), node.score, node.tolerance)
+
+
+cdef inline void finish_both(
+    const Criterion* criterion, Whole whole, reals* left, reals* right, reals amount, reals weight
+) noexcept nogil:
+    """From each side's terms to its score, given the left one's total amount and weight."""
+    cdef reals floor = all_reals(whole.floor), rest = all_reals(whole.weight) - weight
+    left[0] = finish(criterion, left[0], amount, larger_reals(weight, floor))
+    right[0] = finish(criterion, right[0], whole.amount - amount, larger_reals(rest, floor))
+
+
+cdef inline reals keep_allowed(
+    const Criterion* criterion, NodeSums node, reals score, reals weight, reals size, reals amount
+) noexcept nogil:
+    """The score, or -inf where the limits bar a branch."""
+    cdef double whole = node.total[<int>AMOUNTS]
+    score = require(score, size, node.total[<int>SIZE], node.problem.min_size)
+    score = require(score, weight, node.weight, node.problem.min_weight)
+    if Criterion is Poisson:
+        score = require(score, amount, whole, rounding() * whole)
+    return score
+
+
+cdef inline void add_channel(
+    const Criterion* criterion, Cut* cut, reals running, double total
+) noexcept nogil:
+    cut.amount += running
+    cut.left += vector_term(criterion, running)
+    cut.right += vector_term(criterion, total - running)
+
+
+cdef inline void add_class(
+    const Criterion* criterion, Cut* cut, Cells cells, Py_ssize_t at, Py_ssize_t c
+) noexcept nogil:
+    """`at` is the slot's first cell. Each cell of the table is left with the running amount."""
+    cdef reals own = load_cell(cells, at + c * LANES)
+    cdef reals running = own + load_reals(cells.table + at - cells.stride + c * LANES)
+    store_reals(cells.table + at + c * LANES, running)
+    if Criterion is Gini:
+        cut.path += own * cells.length[c]
+    add_channel(criterion, cut, running, cells.totals[c])
+
+
+cdef inline reals load_cell(Cells cells, Py_ssize_t at) noexcept nogil:
+    if cells.counts != NULL:
+        return load_keys_as_reals(cells.counts + at)
+    return load_reals(cells.table + at)
+
+
+cdef void score_slots(const Criterion* criterion, const Kind* kind, TableScan t) noexcept nogil:
     """Find each lane's best cut after a slot, and the bound on the cuts inside each slot."""
-    cdef const double* totals = &t.node.total[<int>AMOUNTS]
-    cdef double* table = span(t.table, t.stride, t.n_slots * t.stride)
-    cdef double* bounds = span(t.bound, 0, t.n_slots * LANES)
-    cdef double* weights = span(t.weight, 0, t.n_slots * LANES)
-    cdef double* sizes = span(t.size, 0, t.n_slots * LANES)
-    cdef double* amounts = span(t.amount, 0, t.n_slots * LANES)
-    cdef double* cell
-    cdef reals floor = all_reals(weight_floor(t.node)), never = all_reals(-INFINITY)
-    cdef reals tolerance = all_reals(t.node.tolerance), whole_weight = all_reals(t.node.weight)
-    cdef reals weight, size, amount, whole_amount, running, alone, left, right, before, score
-    cdef reals slot_number, last, to_beat, best_score, best_slot, best_bound, bound, path
+    cdef bint limited = Kind is AnyTable and t.node.problem.limited
+    cdef bint coarse = t.coarse if Kind is AnyTable else Kind is CoarseTable
+    cdef Py_ssize_t n_outputs = t.node.settings.n_outputs if Kind is AnyTable else 1
+    cdef Py_ssize_t width = t.stride // LANES if Kind is AnyTable else 4 if coarse else 2
+    cdef Py_ssize_t slot, at, c, n_channels = t.node.n_sums - AMOUNTS, n_slots = t.n_slots
+    cdef double* bounds = span(t.bound, 0, n_slots * LANES)
+    cdef double* weights = span(t.weight, 0, n_slots * LANES)
+    cdef double* amounts
+    cdef const double* cell
+    cdef Whole whole = describe_whole(t.node)
+    cdef Cells cells = describe_cells(criterion, t)
+    cdef reals zero = all_reals(0), never = all_reals(-INFINITY)
+    cdef reals weight, size, amount, running, alone, before, score
+    cdef reals slot_number, last, to_beat, best_score, best_slot, best_bound, bound
     cdef Edge edge
-    cdef Py_ssize_t slot, c, n_channels = t.node.n_sums - AMOUNTS, stride = t.stride
-    cdef bint limited = t.node.problem.limited, coarse = t.coarse
-    cdef double* length = span(t.length, 0, n_channels)
+    cdef Cut cut
     cdef int lane
     write_last_slots(t)
-    if Criterion is Gini:
-        for c in range(n_channels if coarse else 0):
-            length[c] = sqrt(1 + (t.node.score - 2 * totals[c]) / t.node.weight + rounding())
-    for lane from 0 <= lane < t.n_lanes by REALS:
-        weight = size = amount = before = slot_number = best_slot = all_reals(0)
-        to_beat = best_score = best_bound = never
-        last = load_reals(t.each.last_slot + lane)
+    for lane from 0 <= lane < t.lanes.n by REALS:
+        weight = size = amount = before = slot_number = best_slot = zero
         if Criterion is Gini or Criterion is SquaredError:
-            edge.distance = edge.spread = all_reals(0)
-        for slot in range(t.n_slots):
+            edge.distance = edge.spread = zero
+        to_beat = best_score = best_bound = never
+        last = load_keys_as_reals(t.each.last_slot + lane)
+        if Criterion is SquaredError or Criterion is Poisson:
+            amounts = span(t.amount, 0, (n_slots + 1) * n_outputs * LANES) + lane
+            for c in range(n_outputs):
+                store_reals(amounts + c * LANES, zero)
+        for slot in range(n_slots):
+            cut.amount = cut.left = cut.right = cut.path = alone = zero
             if Criterion is Gini or Criterion is Entropy:
-                cell = table + slot * stride + lane
-                amount = left = right = path = all_reals(0)
-                for c in range(n_channels):
-                    if Criterion is Gini:
-                        path += load_reals(cell) * length[c]
-                    running = load_reals(cell) + load_reals(cell - stride)
-                    store_reals(cell, running)
-                    amount += running
-                    left += vector_term(criterion, running)
-                    right += vector_term(criterion, all_reals(totals[c]) - running)
-                    cell += LANES
-                alone = amount - weight if Criterion is Gini else all_reals(0)
-                weight, whole_amount = amount, whole_weight
+                at = slot * cells.stride + lane
+                add_class(criterion, &cut, cells, at, 0)
+                add_class(criterion, &cut, cells, at, 1)
+                for c in range(2, n_channels):
+                    add_class(criterion, &cut, cells, at, c)
+                if Criterion is Gini:
+                    alone = cut.amount - amount
+                amount = cut.amount
+                weight = amount / all_reals(n_outputs) if n_outputs > 1 else amount
                 if limited:
-                    size += load_reals(cell)
+                    size += load_cell(cells, at + n_channels * LANES)
             else:
-                cell = table + slot * stride + 4 * lane
-                path = load_fourths(cell)
-                weight += path
-                amount += load_fourths(cell + 2)
-                alone, whole_amount = load_fourths(cell + 3), all_reals(totals[0])
-                store_reals(amounts + slot * LANES + lane, amount)
-                left = vector_term(criterion, amount)
-                right = vector_term(criterion, whole_amount - amount)
+                cell = cells.table + (slot * LANES + lane) * width
+                running = load_apart(cell, width)
+                weight += running
+                if coarse:
+                    alone = load_apart(cell + 3, width)
+                    cut.path = sqrt_reals(running * alone) if Criterion is SquaredError else zero
                 if limited:
-                    size += load_fourths(cell + 1)
-            left = finish(criterion, left, amount, larger_reals(weight, floor))
-            right = finish(
-                criterion, right, whole_amount - amount, larger_reals(whole_weight - weight, floor)
-            )
+                    size += load_apart(cell + 2, width)
+                amount += load_apart(cell + 1, width)
+                amounts += n_outputs * LANES
+                if coarse:
+                    store_reals(amounts, amount)
+                add_channel(criterion, &cut, amount, whole.amount)
+                for c in range(1, n_outputs):
+                    running = load_reals(amounts + (c - n_outputs) * LANES)
+                    running += load_apart(cell + 3 + c, width)
+                    store_reals(amounts + c * LANES, running)
+                    add_channel(criterion, &cut, running, cells.totals[c])
+            finish_both(criterion, whole, &cut.left, &cut.right, amount, weight)
             store_reals(weights + slot * LANES + lane, weight)
+            score = cut.left + cut.right
             if coarse:
-                bound, before = before + right + alone, left
-                if Criterion is SquaredError:
-                    path = sqrt_reals(path * alone)
+                bound, before = before + cut.right + alone, cut.left
                 if Criterion is Gini or Criterion is SquaredError:
-                    path = path_bound(t.node, &edge, left + right, weight, path)
-                    bound = smaller_reals(bound, path)
+                    bound = smaller_reals(bound, path_bound(whole, &edge, score, weight, cut.path))
                 store_reals(bounds + slot * LANES + lane, bound)
-                best_bound = larger_reals(bound, best_bound)
+                best_bound = larger_reals(bound, best_bound) if slot else never
 
-            score = pick_reals(last, slot_number, left + right, never)
+            score = pick_reals(last, slot_number, score, never)
             if limited:
-                store_reals(sizes + slot * LANES + lane, size)
-                score = require(score, size, t.node.total[<int>SIZE], t.node.problem.min_size)
-                score = require(score, weight, t.node.weight, t.node.problem.min_weight)
-                if Criterion is Poisson:
-                    score = require(score, amount, totals[0], rounding() * totals[0])
+                store_reals(span(t.size, slot * LANES + lane, REALS), size)
+                score = keep_allowed(criterion, t.node, score, weight, size, amount)
             best_slot = pick_reals(score, to_beat, slot_number, best_slot)
             best_score = pick_reals(score, to_beat, score, best_score)
-            to_beat = pick_reals(score, to_beat, score + tolerance, to_beat)
+            to_beat = pick_reals(score, to_beat, score + whole.tolerance, to_beat)
             slot_number += 1.0
         store_reals(t.each.best_score + lane, best_score)
         store_reals(t.each.best_slot + lane, best_slot)
         store_reals(t.each.best_bound + lane, best_bound)
 
 
+cdef inline Cells describe_cells(const Criterion* criterion, TableScan t) noexcept nogil:
+    cdef Py_ssize_t c, n_channels = t.node.n_sums - AMOUNTS, size = t.n_slots * t.stride
+    cdef double* length = span(t.length, 0, n_channels)
+    cdef double* totals = span(t.node.total, AMOUNTS, n_channels)
+    cdef double score = min(t.node.score, t.node.weight)  # no less than that of any one output
+    cdef Cells cells
+    if Criterion is Gini:
+        for c in range(n_channels if t.coarse else 0):
+            length[c] = sqrt(1 + (score - 2 * totals[c]) / t.node.weight + rounding())
+    cells.table, cells.stride, cells.counts = span(t.table, t.stride, size), t.stride, NULL
+    if t.counting:
+        cells.counts = span(t.counts, 0, size)
+    cells.totals, cells.length = totals, length
+    return cells
+
+
 cdef inline reals path_bound(
-    NodeSums node, Edge* edge, reals score, reals weight, reals path
+    Whole whole, Edge* edge, reals score, reals weight, reals path
 ) noexcept nogil:
     """A bound on the SQUARES score inside a slot. `edge` moves from the slot's start to its end,
     where the cut has this score and weight.
@@ -137,15 +241,15 @@ cdef inline reals path_bound(
     path of at most the given length from one edge to the other, so |A| stays under half of the
     two edges' |A| and that length together. The spread is concave, so it is least at an edge.
     """
-    cdef double whole = node.weight
-    cdef reals spread = larger_reals(weight * (whole - weight) * (1 / whole), all_reals(0))
-    cdef reals gain = larger_reals(score - (node.score - node.tolerance), all_reals(0))
+    cdef reals zero = all_reals(0), rest = whole.weight - weight
+    cdef reals spread = larger_reals(weight * rest * (1 / whole.weight), zero)
+    cdef reals gain = larger_reals(score - (whole.score - whole.tolerance), zero)
     cdef reals distance = sqrt_reals(gain * spread), reach = edge.distance + path + distance
     cdef reals least = smaller_reals(edge.spread, spread)
     edge.distance, edge.spread = distance, spread
     # Where an edge has next to no weight on one side, rounding hides the spread.
     return pick_reals(
-        least, all_reals(1e-6 * whole), node.score + 0.250001 * reach * reach / least,
+        least, all_reals(1e-6 * whole.weight), whole.score + 0.250001 * reach * reach / least,
         all_reals(INFINITY),
     )
 
@@ -159,18 +263,15 @@ cdef inline reals require(reals score, reals left, double whole, double least) n
 
 
 cdef inline void write_last_slots(TableScan t) noexcept nogil:
-    cdef int32_t last[LANES]
     cdef keys slot, high
     cdef Py_ssize_t i
     cdef int lane
-    for lane from 0 <= lane < LANES by KEYS:
-        slot, high = all_keys(1), load_keys(t.each.high + lane)
+    for lane from 0 <= lane < t.lanes.n by KEYS:
+        slot, high = all_keys(0), load_keys(t.each.high + lane)
         if t.mapping == SHIFTED:
-            slot = (high - load_keys(t.each.low + lane)) >> load_keys(t.each.shift + lane)
-        elif t.mapping == COUNTED:
-            slot = all_keys(0)
+            slot = high - load_keys(t.each.low + lane) - 1
+            slot = (slot >> load_keys(t.each.shift + lane)) + 1
+        else:
             for i in range(t.node.n):
                 slot -= is_above(high, load_keys(&t.key[i * LANES + lane]))
-        store_keys(last + lane, slot)
-    for lane in range(LANES):
-        t.each.last_slot[lane] = last[lane]
+        store_keys(t.each.last_slot + lane, slot)

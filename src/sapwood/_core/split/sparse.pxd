@@ -10,7 +10,8 @@ cdef class SparseNode:
     cdef NodeSums node
     cdef CellLists by_row, by_column
     cdef bint transposed
-    cdef uint32_t[::1] position  # by row; stale unless the entry there is of that row
+    cdef uint32_t[::1] is_member  # a bit for each row
+    cdef uint32_t[::1] position  # by row, for members
     cdef uint32_t[::1] count     # by feature: its cells in the transposed node
     cdef int64_t[::1] end        # and where they end in `cells`
     cdef uint64_t[::1] cells
@@ -22,6 +23,9 @@ cdef class SparseNode:
     cdef Py_ssize_t list_features(self, uint32_t* features) noexcept nogil
     cdef void transpose(self) noexcept nogil
     cdef Py_ssize_t stored_items(self, uint32_t feature, uint64_t* items) noexcept nogil
+    cdef void look_ahead(
+        self, const uint32_t* features, Py_ssize_t n_drawn, Py_ssize_t n_listed
+    ) noexcept nogil
     cdef KeyColumn spread_column(self, uint32_t feature) noexcept nogil
 
 

@@ -27,6 +27,7 @@ cdef class NodeSums:
     cdef double weight           # the first of those
     cdef uint32_t[::1] channel   # by class
     cdef uint32_t[::1] class_of  # by channel
+    cdef uint32_t[::1] class_start  # by channel, and one more: where its entries start
     cdef double[::1] value       # regression: the prediction of each output
     cdef double[::1] centre      # and what is taken from targets before they are summed
     cdef Terms[::1] terms        # by entry

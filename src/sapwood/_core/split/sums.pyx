@@ -12,7 +12,7 @@ from sapwood._core.grow.branches cimport Entry
 from sapwood._core.util.arena cimport aligned_empty
 
 
-TERMS = np.dtype([(name, "f8") for name in ("weight", "size", "amount", "score")])
+TERMS = np.dtype([(name, "f8") for name in ("weight", "amount", "size", "score")])
 
 
 @cython.final
@@ -21,7 +21,9 @@ cdef class NodeSums:
         self.problem, self.settings = problem, problem.settings
         self.total, self.value, self.centre = np.empty((3, problem.max_sums))
         if self.settings.n_classes:
-            self.channel, self.class_of = np.empty((2, problem.max_sums), np.uint32)
+            self.channel, self.class_of, self.class_start = np.empty(
+                (3, problem.max_sums), np.uint32
+            )
         else:
             self.terms = aligned_empty(problem.n_rows, TERMS)
 
@@ -53,6 +55,10 @@ cdef bint count_classes(NodeSums node) noexcept nogil:
     cdef double amount, weight = 0
     while entry < end:
         label, amount = entry.label, 0
+        node.class_start[channel] = <uint32_t>(entry - node.entries)
+        while end - entry > 8 and entry[7].label == label:
+            amount += sum_of_four(entry) + sum_of_four(entry + 4)
+            entry += 8
         while entry < end and entry.label == label:
             amount += entry.weight
             entry += 1
@@ -61,7 +67,12 @@ cdef bint count_classes(NodeSums node) noexcept nogil:
         weight += amount
         channel += 1
     node.total[<int>WEIGHT], node.n_sums = weight, AMOUNTS + channel
+    node.class_start[channel] = <uint32_t>node.n
     return channel > 1
+
+
+cdef inline double sum_of_four(const Entry* entries) noexcept nogil:
+    return (entries[0].weight + entries[1].weight) + (entries[2].weight + entries[3].weight)
 
 
 cdef bint count_outputs(NodeSums node) noexcept nogil:
@@ -125,38 +136,37 @@ cdef bint summarise_targets(NodeSums node) noexcept nogil:
 
 cdef inline bint find_mean(NodeSums node, Py_ssize_t output) noexcept nogil:
     """Sum about the first target, so that equal targets give exactly themselves."""
-    cdef double first = node.problem.targets[node.entries[0].row, output]
-    cdef double step, weight = 0, amount = 0
-    cdef bint mixed = False
-    cdef Py_ssize_t i
+    cdef const Entry* entries = node.entries
+    cdef const double* targets = &node.problem.targets[0, output]
+    cdef Py_ssize_t i, n_outputs = node.settings.n_outputs
+    cdef double step, largest = 0, weight = 0, amount = 0
+    cdef double first = targets[entries[0].row * n_outputs]
     for i in range(node.n):
-        step = node.problem.targets[node.entries[i].row, output] - first
-        weight += node.entries[i].weight
-        amount += node.entries[i].weight * step
-        mixed |= step != 0
+        step = targets[entries[i].row * n_outputs] - first
+        weight += entries[i].weight
+        amount += entries[i].weight * step
+        largest = max(largest, fabs(step))
     node.weight = node.total[<int>WEIGHT] = weight
     node.value[output] = first + amount / weight
-    return mixed
+    return largest > 0
 
 
 cdef inline double write_terms(NodeSums node, Py_ssize_t output, bint squares) noexcept nogil:
     """Fill node.terms and this output's total. Return the score with every entry on its own."""
-    cdef double target, centre = node.centre[output], amount = 0, score = 0
+    cdef const Entry* entries = node.entries
+    cdef const double* targets = &node.problem.targets[0, output]
+    cdef double weight, target, own, alone, centre = node.centre[output], amount = 0, score = 0
     cdef Formula formula = node.settings.formula
-    cdef bint sized_by_weight = node.problem.sized_by_weight
-    cdef Terms terms
-    cdef Py_ssize_t i
-    for i in range(node.n):
-        target = node.problem.targets[node.entries[i].row, output] - centre
-        terms.weight = node.entries[i].weight
-        terms.size = size_of(node, &node.entries[i]) if sized_by_weight else 1.0
-        terms.amount = terms.weight * target
-        if squares:
-            terms.score = terms.amount * target
-        else:
-            terms.score = term(formula, terms.amount, terms.weight)
-        node.terms[i] = terms
-        amount += terms.amount
-        score += terms.score
+    cdef Py_ssize_t i, n = node.n, n_outputs = node.settings.n_outputs
+    cdef Terms* terms = &node.terms[n - 1] - (n - 1)
+    for i in range(n):
+        weight, target = entries[i].weight, targets[entries[i].row * n_outputs] - centre
+        own = weight * target
+        alone = own * target if squares else term(formula, own, weight)
+        terms[i] = Terms(weight, own, 1, alone)
+        amount += own
+        score += alone
+    for i in range(n if node.problem.sized_by_weight else 0):
+        terms[i].size = size_of(node, &entries[i])
     node.total[AMOUNTS + output] = amount
     return score

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "util/vector.h" nogil:
@@ -6,13 +6,20 @@ cdef extern from "util/vector.h" nogil:
     enum:
         REALS
         KEYS
+        KEY_ROWS
+        PAIRS
     ctypedef double reals
     ctypedef uint64_t words
     ctypedef int32_t keys
+    const int32_t* COUNTING  # 0, 1, 2...
 
     reals all_reals(double x)
     reals load_reals(const void* p)
-    reals load_fourths(const double* p)
+    reals load_apart(const double* p, int64_t step)
+    reals load_keys_as_reals(const int32_t* p)
+    reals add_unless_above(reals total, reals x, reals a, reals b)  # total + x, but not where a > b
+    reals larger_reals(reals a, reals b)
+    reals smaller_reals(reals a, reals b)
     reals sqrt_reals(reals v)
     void store_reals(void* p, reals v)
     reals pick_reals(reals a, reals b, reals x, reals y)  # x where a > b, else y
@@ -24,24 +31,29 @@ cdef extern from "util/vector.h" nogil:
 
     keys all_keys(int32_t x)
     keys load_keys(const void* p)
-    keys load_at(const uint8_t* row, const int32_t* offsets, bint is_short)
+    keys load_at(const uint8_t* row, const int32_t* offsets, int reach)
+    int append_marked(uint32_t* list, keys values, keys marks)
     keys smaller_keys(keys a, keys b)
     keys larger_keys(keys a, keys b)
     void store_keys(void* p, keys v)
     keys is_above(keys a, keys b)  # -1 where a > b, else 0
 
+    void add_doubles(double* to, const double* more, int n)
+    keys load_every(const int32_t* p, int step)
+    keys load_by_rows(const uint8_t* first, int64_t step, const uint32_t* rows)
+    unsigned sign_bits(keys v)
+    int part_pairs(const void* items, void* left, void* right, unsigned sides)
+
+    ctypedef int32_t key_rows
+    key_rows load_key_rows(const void* p)
+    key_rows repeat_row(const void* p)
+    key_rows count_above(key_rows count, key_rows a, key_rows b)  # 1 more where a > b
+    void store_key_rows(void* p, key_rows v)
+
     void prefetch(const void* address)
 
 cdef extern from "util/processor.h" nogil:
     int vector_level()
-
-
-cdef inline reals larger_reals(reals a, reals b) noexcept nogil:
-    return pick_reals(a, b, a, b)
-
-
-cdef inline reals smaller_reals(reals a, reals b) noexcept nogil:
-    return pick_reals(a, b, b, a)
 
 
 cdef inline reals log_reals(reals x) noexcept nogil:
