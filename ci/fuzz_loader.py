@@ -1,7 +1,8 @@
 """Load altered model files. Each must be refused with a ValueError, or work in full.
 
-    python ci/fuzz_loader.py [--files 100000] [--first 0]
+    python ci/fuzz_loader.py [--format 2] [--files 100000] [--first 0]
 
+The originals are the format's files in tests/saved_models and, for the newest, models fitted now.
 File number i is the same in every run, so `--first i --files 1` repeats a failure. Most files get
 a valid checksum, so that the checks behind it are what is tested.
 """
@@ -14,6 +15,7 @@ import json
 import math
 import pickle
 import random
+import runpy
 import struct
 import tempfile
 import traceback
@@ -30,8 +32,10 @@ import pandas as pd
 from tqdm import tqdm
 
 import sapwood as sw
+from sapwood._model.format.container import VERSION
 from sapwood.export import export_svg
 
+TESTS = Path(__file__).parents[1] / "tests"
 HEAD = struct.Struct("<8sIQ")
 SECONDS_A_FILE = 60
 BYTES_TO_LOAD = 2**21
@@ -209,16 +213,29 @@ def raised_by_sapwood(error: Exception) -> bool:
     return Path(sw.__file__).parent in Path(last.filename).parents and "raise" in last.line
 
 
-def fuzz(numbers: range, folder: Path, watch: bool = False) -> Counter:
+def find_originals(version: int, path: Path) -> list[tuple[bytes, pd.DataFrame, np.ndarray]]:
+    """Files in a version of the format, each with rows to try it on."""
+    rows_of = runpy.run_path(str(TESTS / "estimator/test_earlier_releases.py"))["training_rows"]
+    pinned = sorted(TESTS.glob(f"saved_models/version-{version}/*.sapwood"))
+    for file in pinned:
+        sw.load(file)  # What the first load imports must not count against an altered file.
+    originals = [(file.read_bytes(), *rows_of(file.stem)) for file in pinned]
+    if version == VERSION:
+        X, models = fit_models()
+        for model, y in models:
+            model.save(path)
+            originals.append((path.read_bytes(), X, y))
+    assert {HEAD.unpack_from(data)[1] for data, _, _ in originals} == {version}
+    return originals
+
+
+def fuzz(numbers: range, folder: Path, version: int, watch: bool = False) -> Counter:
     """Count the files that were refused and that worked; raise at the first that did neither."""
-    X, models = fit_models()
-    path, originals, outcomes = folder / "model.sapwood", [], Counter()
-    for model, y in models:
-        model.save(path)
-        originals.append((path.read_bytes(), y))
+    path, outcomes = folder / "model.sapwood", Counter()
+    originals = find_originals(version, path)
     for number in tqdm(numbers, disable=None if watch else True):
         rng = random.Random(number)
-        data, y = rng.choice(originals)
+        data, X, y = rng.choice(originals)
         path.write_bytes(alter(rng, data))
         try:
             with limits() if watch else nullcontext():
@@ -258,10 +275,12 @@ def try_file(path: Path, X: pd.DataFrame, y: np.ndarray) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--format", type=int, choices=range(1, VERSION + 1), default=VERSION)
     parser.add_argument("--files", type=int, default=100_000)
     parser.add_argument("--first", type=int, default=0)
     options = parser.parse_args()
     faulthandler.enable()
     with tempfile.TemporaryDirectory() as folder:
-        counts = fuzz(range(options.first, options.first + options.files), Path(folder), True)
+        numbers = range(options.first, options.first + options.files)
+        counts = fuzz(numbers, Path(folder), options.format, watch=True)
     print(f"{counts['refused']} files were refused and {counts['worked']} worked.")

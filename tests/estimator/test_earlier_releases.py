@@ -64,6 +64,13 @@ def class_of(name):
     return getattr(sw, name.partition("-")[0])
 
 
+def training_rows(name):
+    X, y = make_table(0, 300)
+    if "Classifier" in name:
+        return X, np.array(["low", "mid", "high"])[np.digitize(y, [8, 12])]
+    return X, np.column_stack([y, y % 5]) if name == "ExtraTreesRegressor" else y
+
+
 def answers(model):
     X, _ = make_table(290, 320)
     found = {"predict": model.predict(X), "apply": model.apply(X)}
@@ -116,13 +123,11 @@ if __name__ == "__main__":
     folder = SAVED / f"version-{VERSION}"
     folder.mkdir(parents=True)
     save_from_a_file(folder / "command-line.sapwood")
-    X, y = make_table(0, 300)
-    labels = np.array(["low", "mid", "high"])[np.digitize(y, [8, 12])]
     for name, parameters in PARAMETERS.items():
         model = class_of(name)(**parameters)
-        numbers = np.column_stack([y, y % 5]) if name == "ExtraTreesRegressor" else y
+        X, y = training_rows(name)
         options = {"groups": np.arange(len(y)) // 3, "sample_weight": y} if "groups" in name else {}
-        model.fit(X, labels if is_classifier(model) else numbers, **options)
+        model.fit(X, y, **options)
         model.save(folder / f"{name}.sapwood")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
         (folder / f"{name}.json").write_text(json.dumps(answers(model)) + "\n", encoding="utf-8")
