@@ -48,12 +48,12 @@ ALIGNED = (
 FROM_R = '"size" "town" "label"\n"1" 1.5 "New York" "a"\n"2" 2 "Zürich" "b"\n'
 FROM_R += '"3" NA "Zürich" "c"\n"9" -7 "Oslo" "a"\n'
 FILES = {
-    "t.csv.gz": gzip.compress(CSV.encode()),
+    "t.csv.gz": gzip.compress(CSV.encode(), mtime=0),
     "t.CSV.BZ2": bz2.compress(CSV.encode()),
     "t.xz": lzma.compress(CSV.encode()),
     "t.arff": ARFF,
     "windows.arff": "\ufeff" + ARFF.replace("\n", "\r\n"),
-    "t.arff.gz": gzip.compress(ARFF.encode()),
+    "t.arff.gz": gzip.compress(ARFF.encode(), mtime=0),
     "t.jsonl": JSON,
     "nan.ndjson": JSON.replace('{"town": "Z\\', '{"size": NaN, "town": "Z\\'),
     "aligned.txt": ALIGNED,
@@ -99,10 +99,10 @@ def test_a_zip_file_of_one_table(run):
         ("t.csv", b"$FL2@(#) SPSS", "an SPSS file"),
         ("t.sas7bdat", b"", "a SAS file.*read_sas"),
         ("t.json", b"[]", r"JSON.*\.jsonl"),
-        ("t.csv", gzip.compress(b"a"), r"gzip data.*\.gz"),
+        ("t.csv", gzip.compress(b"a", mtime=0), r"gzip data.*\.gz"),
         ("t.txt", ARFF, r"is ARFF.*\.arff"),
         ("a1a", "-1 3:1 11:1\n", r"libsvm.*\.libsvm"),
-        ("t.csv.gz", gzip.compress(CSV.encode())[:-12], "cannot be unpacked"),
+        ("t.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-12], "cannot be unpacked"),
         ("t.zip", CSV, "cannot be unpacked"),
         ("t.arff", ARFF + "1,Oslo,a,7\n", "line 13"),
         ("t.arff", ARFF + "1,Oslo,a,7%\n", "line 13"),
