@@ -319,7 +319,8 @@ def test_a_category_that_comes_late_is_found(dtype):
     assert_array_equal(matrix[-3:, 0], [1, nan, 0])
 
 
-def test_threads_read_a_frame_as_one_does_and_warn_in_its_order():
+def test_threads_read_a_frame_as_one_does_and_warn_in_its_order(monkeypatch):
+    monkeypatch.setattr("sapwood._data.schema.assembly.CELLS_PER_COPY", 1000)
     rng, n_rows = np.random.default_rng(0), 20_000
     X = pd.DataFrame({f"id{j}": [f"{j}-{i}x" for i in range(n_rows)] for j in range(3)})
     X["town"], X["size"] = rng.choice(["a", "b", None], n_rows), rng.random(n_rows)

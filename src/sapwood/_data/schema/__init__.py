@@ -1,11 +1,13 @@
 """Any table as a matrix of floats, and the schema that repeats the encoding.
 
 `cells` reads one value, `libraries` one column as one of the two `series`, and `frames` a whole
-input. `column` and `schema` hold what was learnt from the training table.
+input. `column`, `columns` and `schema` hold what was learnt from the training table, and `assembly`
+puts the encoded columns together.
 """
 
+from .assembly import Matrix
 from .column import Column
-from .schema import Matrix, Schema
+from .schema import Schema
 from .unseen import UnseenCategoryWarning
 
 __all__ = ["Column", "Matrix", "Schema", "UnseenCategoryWarning"]

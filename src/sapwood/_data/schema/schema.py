@@ -3,43 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import repeat
-from operator import is_
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood._core.util.stop import Stop
 from sapwood._util.arrays import issparse
-from sapwood._util.threads import even_slices, map_threads
-from sapwood._util.warn import warn, warnings_to
+from sapwood._util.warn import warn
 
+from .assembly import Matrix, Part, assemble, group_blocks, left_out, visit_columns
 from .cells import read_cell
 from .column import QUANTITIES, Column
 from .columns import Columns, default_names
-from .frames import EXACT, Frame, float_type, open_frame, read_sparse
+from .frames import EXACT, Frame, open_frame, read_sparse
 from .libraries import read_series
 from .series import Mask
 from .unseen import UnseenCategoryWarning, describe_counts, describe_unseen
 
-#: An aligned, native 2-D array of float32 or float64 with any strides, or a canonical csr_array of
-#: those. NaN is a missing value or an unseen category, a category is its code, and an ignored
-#: column is 0.
-Matrix: TypeAlias = Any
-
-#: Encoded columns: where they go in the matrix, and their values.
-_Part = tuple[list[int], NDArray[Any]]
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-#: Columns that are read one by one go to threads if they have this many cells together.
-CELLS_WORTH_THREADS = 50_000
-#: Likewise the copying of cells into a matrix.
-CELLS_PER_COPY = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -117,8 +103,8 @@ class Schema:
         bare = Columns(n_columns, given, {})
         chosen = _select_among(categorical_features, bare)
         special: dict[int, Column] = {}
-        parts: list[_Part] = []
-        for dtype, group in _group_blocks(frame, range(n_columns), chosen):
+        parts: list[Part] = []
+        for dtype, group in group_blocks(frame, range(n_columns), chosen):
             block = frame.block(group)
             if dtype.kind in "iu" and dtype.itemsize == 8:
                 low, high = np.fmin.reduce(block), np.fmax.reduce(block)  # NaN is passed over.
@@ -136,9 +122,9 @@ class Schema:
             if column.kind != "ignored":
                 parts.append(([j], column.encode(series)[:, None]))
 
-        _visit_columns(learn, frame, {j: j for j in _left_out(parts, n_columns)}, n_threads)
+        visit_columns(learn, frame, {j: j for j in left_out(parts, n_columns)}, n_threads)
         schema = cls(Columns(n_columns, given, special), named=bool(given))
-        return schema, _assemble(parts, n_rows, n_columns, n_threads)
+        return schema, assemble(parts, n_rows, n_columns, n_threads)
 
     def extend(self, X: Any, categorical_features: Any, rows: Mask | None = None) -> Schema:
         """This schema with the further categories that `rows` of X hold.
@@ -225,7 +211,7 @@ class Schema:
         changed = {j: column for j, column in self.special.items() if not column.is_plain}
         parts = [
             (group, frame.block([sources[j] for j in group]))
-            for _, group in _group_blocks(frame, sources, changed.keys())
+            for _, group in group_blocks(frame, sources, changed.keys())
         ]
         texts = [j for j, column in changed.items() if column.matches_by_text]
         codes = frame.look_up({sources[j]: changed[j].categories for j in texts})
@@ -239,10 +225,10 @@ class Schema:
             if column.categories:
                 unseen[j] = describe_unseen(column, series, encoded)
 
-        rest = _left_out(parts, len(self.columns))
+        rest = left_out(parts, len(self.columns))
         wanted = {j: sources[j] for j in rest if self.columns[j].kind != "ignored"}
-        _visit_columns(encode, frame, wanted, n_threads)
-        return _assemble(parts, frame.shape[0], len(self.columns), n_threads)
+        visit_columns(encode, frame, wanted, n_threads)
+        return assemble(parts, frame.shape[0], len(self.columns), n_threads)
 
     def _encode_row(
         self, frame: Frame, row: Sequence[Any], sources: Sequence[int], unseen: dict[int, str]
@@ -406,63 +392,3 @@ def select_categorical(features: Any, names: list[str]) -> set[int]:
                 f"of the {len(names)} columns of X.{suggest(str(item), names)}"
             )
     return {position[item] for item in items}
-
-
-def _group_blocks(
-    frame: Frame, sources: Sequence[int], skipped: Collection[int]
-) -> Iterable[tuple[np.dtype[Any], list[int]]]:
-    """The columns that can be read together, given the place of each in `frame`."""
-    types = frame.block_types()
-    if not skipped and types[0] is not None and all(map(is_, types, repeat(types[0]))):
-        return [(types[0], list(range(len(sources))))]
-    groups = defaultdict(list)
-    for j, source in enumerate(sources):
-        if j not in skipped and (dtype := types[source]) is not None:
-            groups[dtype].append(j)
-    return groups.items()
-
-
-def _left_out(parts: list[_Part], n_columns: int) -> list[int]:
-    if sum(len(group) for group, _ in parts) == n_columns:
-        return []
-    return sorted(set(range(n_columns)).difference(*(group for group, _ in parts)))
-
-
-def _visit_columns(
-    visit: Callable[[int, Any], None], frame: Frame, sources: dict[int, int], n_threads: int
-) -> None:
-    """Call `visit` with each position and its column of `frame`. Warnings keep their order."""
-    if n_threads == 1 or frame.shape[0] * len(sources) < CELLS_WORTH_THREADS:
-        for j, source in sources.items():
-            visit(j, frame.column(source))
-        return
-
-    def run(pair: tuple[int, Any], stop: Stop) -> list[tuple[str, type[Warning]]]:
-        warned: list[tuple[str, type[Warning]]] = []
-        with warnings_to(lambda *warning: warned.append(warning)):
-            visit(*pair)
-        return warned
-
-    # Not every library lets threads take columns from one frame.
-    pairs = [(j, frame.column(source)) for j, source in sources.items()]
-    for warned in map_threads(run, pairs, n_threads):
-        for warning in warned:
-            warn(*warning)
-
-
-def _assemble(parts: list[_Part], n_rows: int, n_columns: int, n_threads: int) -> Matrix:
-    dtype = np.result_type(np.float32, *{float_type(values.dtype) for _, values in parts})
-    is_whole = len(parts) == 1 and len(parts[0][0]) == n_columns
-    if is_whole and parts[0][1].dtype == dtype:
-        return np.require(parts[0][1], dtype, "A")
-    by_row = is_whole and parts[0][1].flags.c_contiguous
-    matrix = np.zeros((n_rows, n_columns), dtype, order="C" if by_row else "F")
-
-    def copy(rows: slice, stop: Stop) -> None:
-        for positions, values in parts:
-            first, last = positions[0], positions[-1]
-            adjacent = last - first + 1 == len(positions)
-            matrix[rows, slice(first, last + 1) if adjacent else positions] = values[rows]
-
-    map_threads(copy, even_slices(n_rows, min(n_threads, matrix.size // CELLS_PER_COPY)), n_threads)
-    return matrix
