@@ -1,0 +1,1 @@
+"""Forests on a local Dask cluster of worker processes with memory limits."""
