@@ -1,4 +1,5 @@
-"""The manual's examples run and print what it shows, and its page of parameters is current.
+"""The manual's examples run and print what it shows, its links lead somewhere, and its page of
+parameters is current.
 
 A `python` block is run, and a `text` block right after it holds what it prints. A `console` block
 holds commands after `$ `, each with its output. The examples of a page share their names, and start
@@ -108,3 +109,19 @@ def test_the_page_of_parameters_is_current():
     if REWRITE:
         page.write_text(parameter_page(), "utf-8")
     assert page.read_text("utf-8") == parameter_page(), ADVICE
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    prose = BLOCK.sub("", page.read_text("utf-8"))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = (page.parent / path).resolve() if path else page
+        if target.name in ("LICENSE", "CHANGELOG.md"):  # The tests of a wheel run without these.
+            continue
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
