@@ -33,8 +33,8 @@ ROWS_TO_SHARE_READING = 50_000
 LEAST_ROWS = 32
 #: One row that follows a sketch saves what it costs to draw this many of its nodes.
 NODES_PER_ROW = 4
-#: To set about drawing costs as much as this many nodes.
-NODES_TO_START = 60_000
+#: To set about drawing, and to start each tree, cost as much as this many nodes.
+NODES_TO_START, NODES_PER_TREE = 12_000, 600
 #: A row out of bag walks a third of the trees, but passes the tops of all.
 OUT_OF_BAG_GAIN = 0.2
 #: A step down a sketch saves what it costs to mark this many cells.
@@ -51,7 +51,7 @@ class Predictor:
         self.steps_per_row = sum(len(tree.nodes).bit_length() for tree in model.trees)
         self.core = core.Ensemble(model.trees, self.width, model.missing, has_categories)
         self.sketches: Sketches | None = None
-        n_nodes = sum(len(tree.nodes) for tree in model.trees)
+        n_nodes = sum(len(tree.nodes) + NODES_PER_TREE for tree in model.trees)
         #: How many rows pay for the sketches, and how many have come that would gain by them.
         self.rows_to_pay = (n_nodes + NODES_TO_START) / (NODES_PER_ROW * len(model.trees))
         self.rows_so_far = 0.0

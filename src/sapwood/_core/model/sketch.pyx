@@ -63,21 +63,18 @@ cdef class Sketches:
 
     def choose_categories(self, MatrixView matrix, Py_ssize_t n_rows):
         """Give the bits to those that are commonest in these rows, which bears only on speed."""
-        cdef Py_ssize_t row, feature, n
-        cdef Py_ssize_t[::1] counts
-        cdef double x
-        for feature in np.flatnonzero(self.n_categories):
-            n = self.n_categories[feature]
-            common = np.arange(n)
-            if n > N_COMMON:
-                counts = np.zeros(n, np.intp)
-                for row in range(0, n_rows, 1 + n_rows // SAMPLE):
-                    x = read_cell(&matrix.cells, row, feature)
-                    if 0 <= x < n:
-                        counts[<Py_ssize_t>x] += 1
-                common = np.argsort(counts)[n - N_COMMON:]
-            bits = np.asarray(self.category_bit)[self.first_category[feature]:]
-            bits[common] = 1 << FLAG_BITS + np.arange(len(common))
+        cdef Py_ssize_t feature, i, n
+        cdef Py_ssize_t[::1] common
+        cdef uint32_t* bit
+        for feature in range(self.n_categories.shape[0]):
+            n, bit = self.n_categories[feature], &self.category_bit[self.first_category[feature]]
+            if n <= N_COMMON:
+                for i in range(n):
+                    bit[i] = 1U << (FLAG_BITS + i)
+            else:
+                common = count_categories(matrix, n_rows, feature, n).argsort()[n - N_COMMON:]
+                for i in range(N_COMMON):
+                    bit[common[i]] = 1U << (FLAG_BITS + i)
 
     def draw(self, trees, Stop stop):
         """Draw a slice of the trees."""
@@ -90,6 +87,19 @@ cdef class Sketches:
             for t in range(start, end):
                 draw_tree(self, self.trees + t, <TreeView>self.trees[t].tree, subtrees)
                 spend(&watch, (<TreeView>self.trees[t].tree).n_nodes)
+
+
+cdef count_categories(MatrixView matrix, Py_ssize_t n_rows, uint32_t feature, Py_ssize_t n):
+    """How often each of a feature's n categories comes in a sample of the rows."""
+    result = np.zeros(n, np.intp)
+    cdef Py_ssize_t[::1] counts = result
+    cdef Py_ssize_t row, step = 1 + n_rows // SAMPLE
+    cdef double x
+    for row from 0 <= row < n_rows by step:
+        x = read_cell(&matrix.cells, row, feature)
+        if 0 <= x < n:
+            counts[<Py_ssize_t>x] += 1
+    return result
 
 
 cdef int draw_tree(

@@ -50,9 +50,25 @@ cdef inline void mark_categories(
     const floating* x, Sketches forest, Py_ssize_t feature, uint32_t* mark
 ) noexcept nogil:
     cdef const uint32_t* bit = &forest.category_bit[forest.first_category[feature]]
-    cdef double n_categories = forest.n_categories[feature]
+    cdef uint32_t n_categories = forest.n_categories[feature]
+    cdef uint32_t* mask = mark + BLOCK
+    cdef uint32_t code
     cdef Py_ssize_t i
-    cdef uint32_t mask
+    if n_categories <= N_COMMON:  # Their bits are in order, so this needs no look-up.
+        for i in range(BLOCK):
+            code = code_of(x[i])
+            mask[i] = <uint32_t>(code < n_categories) << ((code + FLAG_BITS) & 31)
+    else:
+        for i in range(BLOCK):
+            mask[i] = bit[<int32_t>x[i]] if 0 <= x[i] < n_categories else 0
     for i in range(BLOCK):
-        mask = bit[<int32_t>x[i]] if 0 <= x[i] < n_categories else MISSING_BIT * (x[i] != x[i])
-        mark[i], mark[BLOCK + i] = mask != 0, mask
+        mask[i] |= MISSING_BIT * (x[i] != x[i])
+        mark[i] = mask[i] != 0
+
+
+cdef inline uint32_t code_of(double x) noexcept nogil:
+    """A small whole number as an integer, and NaN as a large one, in steps that vectors have."""
+    cdef float shifted = <float>x + <float>8388608  # 2**23 puts a whole number in the low bits
+    cdef uint32_t bits
+    memcpy(&bits, &shifted, 4)
+    return bits - 0x4B000000U

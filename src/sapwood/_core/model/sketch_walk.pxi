@@ -10,6 +10,7 @@
 cimport cython
 from cython cimport floating
 from libc.stdint cimport int32_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -21,8 +22,8 @@ from sapwood._core.model.marks cimport (
 from sapwood._core.model.node cimport Node, branch_of, feature_of
 from sapwood._core.model.panel cimport Output, Panel, wanted_rows
 from sapwood._core.model.sketch cimport (
-    FIRST_FEATURE, FLAG_BITS, MISSING_BIT, NODE_COLUMN, NUMBER_MASK, ZERO_COLUMN, Follower, Sketch,
-    Sketches, SketchNode, Top, mark_of
+    FIRST_FEATURE, FLAG_BITS, MISSING_BIT, N_COMMON, NODE_COLUMN, NUMBER_MASK, ZERO_COLUMN,
+    Follower, Sketch, Sketches, SketchNode, Top, mark_of
 )
 from sapwood._core.model.view cimport TreeView, add_value
 from sapwood._core.util.stop cimport Watch, spend
