@@ -69,10 +69,11 @@ class Numbers:
         return is_nan if self.is_missing is None else is_nan | self.is_missing
 
     def as_labels(self, name: str) -> Labels:
-        values = np.ascontiguousarray(self.values)
+        values = np.array(self.values)
+        missing = np.flatnonzero(self.find_missing())
+        values[missing] = 0
         distinct, codes = number_small(values) or np.unique(values, return_inverse=True)
-        if self.is_missing is not None:
-            codes[self.is_missing] = -1
+        codes[missing] = -1
         if self.kind == "number":
             return Labels.of(codes, distinct.tolist(), name)
         moments = (Moment(self.kind, ticks * self.tick, self.zoned) for ticks in distinct.tolist())
