@@ -31,7 +31,8 @@ if MSVC:
 elif CLANG_CL:
     FLAGS = ["/clang:-O3", "/clang:-ffp-contract=off", "/clang:-fno-math-errno", "-Wno-unused"]
 else:
-    FLAGS = ["-O3", "-g1", "-ffp-contract=off", "-fno-math-errno"]
+    # A build that looks for faults need not be fast, and with sanitizers -O3 is slow to compile.
+    FLAGS = ["-O1" if BOUNDSCHECK else "-O3", "-g1", "-ffp-contract=off", "-fno-math-errno"]
 
 # Flags by the last word of a module's name. _core/builds.py chooses among the builds at run time.
 VECTOR_FLAGS = {
