@@ -52,7 +52,8 @@ cdef enum:
     CUTS = 4                  # vectors of keys that are compared with all others in one pass
     PADDING = 8               # entries past a node's last that a loop may read
     AHEAD = 24                # entries between the prefetch of a row and its use
-    BYTES_IN_CACHE = 1 << 16  # a node with fewer has its rows near, from its parent's search
+    FIRST_CACHE = 1 << 16     # bytes, roughly
+    SECOND_CACHE = 1 << 20
     FEW_ENTRIES = 8           # so few are compared with a random threshold one by one
     MAX_SLOTS = 4096
     TABLE_LINES = 16384       # rows of lanes in a table, unless the settings ask for more slots

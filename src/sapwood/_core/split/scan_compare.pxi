@@ -1,19 +1,47 @@
 # Part of the table scan: a few cuts need no table. Each is compared with every entry.
 
-cdef inline void sum_up_to(
-    reals* sums, const reals* cuts, int n_cuts, const int32_t* key, const double* amounts,
-    Py_ssize_t step, Py_ssize_t start, Py_ssize_t end,
+cdef struct Compared:
+    # A cut in each lane, and the sums of the entries whose keys are not above it.
+    reals key
+    reals weight
+    reals amount  # of one channel
+    Cut sums      # over the channels so far
+
+
+cdef inline void sum_classes_up_to(
+    const Criterion* criterion, NodeSums node, const int32_t* key, Compared* cuts, int n_cuts
 ) noexcept nogil:
-    """For each cut, the sum of the amounts of the entries whose keys are not above it."""
-    cdef reals own, amount
+    cdef const Entry* entries = node.entries
+    cdef Py_ssize_t i, c
+    cdef reals own, weight
+    cdef int k
+    for c in range(node.n_sums - AMOUNTS):
+        for k in range(n_cuts):
+            cuts[k].amount = all_reals(0)
+        for i in range(node.class_start[c], node.class_start[c + 1]):
+            own, weight = load_keys_as_reals(key + i * LANES), all_reals(entries[i].weight)
+            for k in range(n_cuts):
+                cuts[k].amount = add_unless_above(cuts[k].amount, weight, own, cuts[k].key)
+        for k in range(n_cuts):
+            add_channel(criterion, &cuts[k].sums, cuts[k].amount, node.total[AMOUNTS + c])
+    for k in range(n_cuts):
+        cuts[k].weight = cuts[k].sums.amount
+
+
+cdef inline void sum_targets_up_to(
+    const Criterion* criterion, NodeSums node, const int32_t* key, Compared* cuts, int n_cuts
+) noexcept nogil:
+    cdef reals own, weight, amount
     cdef Py_ssize_t i
     cdef int k
-    for k in range(n_cuts):
-        sums[k] = all_reals(0)
-    for i in range(start, end):
-        own, amount = load_keys_as_reals(key + i * LANES), all_reals(amounts[i * step])
+    for i in range(node.n):
+        own = load_keys_as_reals(key + i * LANES)
+        weight, amount = all_reals(node.terms[i].weight), all_reals(node.terms[i].amount)
         for k in range(n_cuts):
-            sums[k] = add_unless_above(sums[k], amount, own, cuts[k])
+            cuts[k].weight = add_unless_above(cuts[k].weight, weight, own, cuts[k].key)
+            cuts[k].amount = add_unless_above(cuts[k].amount, amount, own, cuts[k].key)
+    for k in range(n_cuts):
+        add_channel(criterion, &cuts[k].sums, cuts[k].amount, node.total[<int>AMOUNTS])
 
 
 cdef inline reals score_cuts(
@@ -21,55 +49,39 @@ cdef inline reals score_cuts(
     int n_cuts,
 ) noexcept nogil:
     """Write the score and the left weight of some cuts of `at`, and return the best score."""
-    cdef reals cuts[CUTS]
-    cdef reals weight[CUTS]
-    cdef reals amount[CUTS]
-    cdef reals left[CUTS]
-    cdef reals right[CUTS]
-    cdef reals score, best = all_reals(-INFINITY)
-    cdef Whole whole = describe_whole(t.node)
-    cdef const double* totals = &t.node.total[<int>AMOUNTS]
+    cdef Compared cuts[CUTS]
+    cdef Compared* cut
     cdef const int32_t* key = &t.key[lane]
-    cdef Py_ssize_t c, n = t.node.n
+    cdef double* scores = span(t.bound, first * LANES, n_cuts * LANES) + lane
+    cdef double* weights = span(t.weight, first * LANES, n_cuts * LANES) + lane
+    cdef reals high = load_keys_as_reals(t.each.high + lane), never = all_reals(-INFINITY)
+    cdef reals score, best = never
+    cdef bint limited = t.node.problem.limited
+    cdef Whole whole = describe_whole(t.node)
     cdef int k
     for k in range(n_cuts):
-        cuts[k] = load_keys_as_reals(at + (first + k) * LANES + lane)
-        weight[k] = left[k] = right[k] = all_reals(0)
+        cut = &cuts[k]
+        cut.key = load_keys_as_reals(at + (first + k) * LANES + lane)
+        cut.weight = cut.amount = cut.sums.amount = cut.sums.left = cut.sums.right = all_reals(0)
     if Criterion is Gini or Criterion is Entropy:
-        for c in range(t.node.n_sums - AMOUNTS):
-            sum_up_to(
-                amount, cuts, n_cuts, key, &t.node.entries[0].weight, 2, t.node.class_start[c],
-                t.node.class_start[c + 1],
-            )
-            for k in range(n_cuts):
-                weight[k] += amount[k]
-                left[k] += vector_term(criterion, amount[k])
-                right[k] += vector_term(criterion, all_reals(totals[c]) - amount[k])
+        sum_classes_up_to(criterion, t.node, key, cuts, n_cuts)
     else:
-        sum_up_to(weight, cuts, n_cuts, key, &t.node.terms[0].weight, 4, 0, n)
-        sum_up_to(amount, cuts, n_cuts, key, &t.node.terms[0].amount, 4, 0, n)
-        for k in range(n_cuts):
-            left[k] = vector_term(criterion, amount[k])
-            right[k] = vector_term(criterion, all_reals(totals[0]) - amount[k])
+        sum_targets_up_to(criterion, t.node, key, cuts, n_cuts)
     for k in range(n_cuts):
-        if Criterion is Gini or Criterion is Entropy:
-            amount[k] = weight[k]
-        finish_both(criterion, whole, &left[k], &right[k], amount[k], weight[k])
-        score = pick_reals(
-            load_keys_as_reals(t.each.high + lane), cuts[k], left[k] + right[k],
-            all_reals(-INFINITY),
-        )
-        if t.node.problem.limited:
+        cut = &cuts[k]
+        finish_cut(criterion, whole, &cut.sums, cut.weight)
+        score = pick_reals(high, cut.key, cut.sums.left + cut.sums.right, never)
+        if limited:
             score = keep_allowed(
-                criterion, t.node, score, weight[k], size_up_to(t, key, cuts[k]), amount[k]
+                criterion, t.node, score, cut.weight, size_up_to(t, key, cut.key), cut.amount
             )
-        store_reals(span(t.bound, (first + k) * LANES + lane, REALS), score)
-        store_reals(span(t.weight, (first + k) * LANES + lane, REALS), weight[k])
+        store_reals(scores + k * LANES, score)
+        store_reals(weights + k * LANES, cut.weight)
         best = larger_reals(score, best)
     return best
 
 
-cdef inline reals size_up_to(TableScan t, const int32_t* key, reals cut) noexcept nogil:
+cdef reals size_up_to(TableScan t, const int32_t* key, reals cut) noexcept nogil:
     cdef reals size = all_reals(0)
     cdef Py_ssize_t i
     for i in range(t.node.n):

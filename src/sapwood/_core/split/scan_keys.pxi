@@ -8,19 +8,20 @@ cdef inline int shuffled_bytes(Py_ssize_t row_bytes) noexcept nogil:
 cdef inline void read_keys(TableScan t) noexcept nogil:
     """Unpack each entry's keys, and find their range. Those of spare lanes are 0."""
     cdef int lane, reach = shuffled_bytes(t.node.problem.row_bytes)
-    cdef bint is_far = t.node.problem.n_rows * t.node.problem.row_bytes > 16 * BYTES_IN_CACHE
-    is_far &= t.node.n > 2048
+    cdef Py_ssize_t row_bytes = t.node.problem.row_bytes
+    cdef bint is_far = t.node.problem.n_rows * row_bytes > SECOND_CACHE
+    is_far &= t.node.n * max(row_bytes, 32) > FIRST_CACHE
     for lane from 0 <= lane < t.lanes.n by KEYS:  # Constants give each case a loop of its own.
-        if reach and is_far:
-            read_lanes(t, lane, reach, True)
+        if is_far and reach:
+            read_lanes(t, lane, 32, True)
+        elif is_far:
+            read_lanes(t, lane, 0, True)
         elif reach == 16:
             read_lanes(t, lane, 16, False)
         elif reach == 32:
             read_lanes(t, lane, 32, False)
-        elif t.node.n * t.node.problem.row_bytes < BYTES_IN_CACHE:
-            read_lanes(t, lane, 0, False)
         else:
-            read_lanes(t, lane, 0, True)
+            read_lanes(t, lane, 0, False)
 
 
 cdef inline void read_lanes(TableScan t, int lane, int reach, bint prefetches) noexcept nogil:
@@ -35,7 +36,7 @@ cdef inline void read_lanes(TableScan t, int lane, int reach, bint prefetches) n
     cdef Py_ssize_t row_bytes = t.node.problem.row_bytes, first = row_bytes, last = 0
     cdef int k
     masks &= is_above(all_keys(t.lanes.n - lane), load_keys(COUNTING))
-    memcpy(byte, t.lanes.byte + lane, sizeof(byte))
+    store_keys(byte, load_keys(t.lanes.byte + lane))
     for k in range(KEYS if prefetches else 0):
         first, last = min(first, <Py_ssize_t>byte[k]), max(last, <Py_ssize_t>byte[k])
     while entry < end:
@@ -88,5 +89,7 @@ cdef inline void pad_keys(TableScan t, Py_ssize_t n_more) noexcept nogil:
     """For loops that take several entries at a time, add some of the highest key: it is no cut."""
     cdef int32_t* after = span(t.key, t.node.n * LANES, n_more * LANES)
     cdef Py_ssize_t i
-    for i in range(n_more):
-        memcpy(after + i * LANES, t.each.high, sizeof(t.each.high))
+    cdef int lane
+    for lane from 0 <= lane < LANES by KEYS:
+        for i in range(n_more):
+            store_keys(after + i * LANES + lane, load_keys(t.each.high + lane))

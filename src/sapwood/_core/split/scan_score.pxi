@@ -81,13 +81,13 @@ cdef inline Whole describe_whole(NodeSums node) noexcept nogil:
     return Whole(node.weight, amount, weight_floor(node), node.score, node.tolerance)
 
 
-cdef inline void finish_both(
-    const Criterion* criterion, Whole whole, reals* left, reals* right, reals amount, reals weight
+cdef inline void finish_cut(
+    const Criterion* criterion, Whole whole, Cut* cut, reals weight
 ) noexcept nogil:
-    """From each side's terms to its score, given the left one's total amount and weight."""
+    """From each side's terms to its score, given the left one's weight."""
     cdef reals floor = all_reals(whole.floor), rest = all_reals(whole.weight) - weight
-    left[0] = finish(criterion, left[0], amount, larger_reals(weight, floor))
-    right[0] = finish(criterion, right[0], whole.amount - amount, larger_reals(rest, floor))
+    cut.left = finish(criterion, cut.left, cut.amount, larger_reals(weight, floor))
+    cut.right = finish(criterion, cut.right, whole.amount - cut.amount, larger_reals(rest, floor))
 
 
 cdef inline reals keep_allowed(
@@ -191,7 +191,7 @@ cdef void score_slots(const Criterion* criterion, const Kind* kind, TableScan t)
                     running += load_apart(cell + 3 + c, width)
                     store_reals(amounts + c * LANES, running)
                     add_channel(criterion, &cut, running, cells.totals[c])
-            finish_both(criterion, whole, &cut.left, &cut.right, amount, weight)
+            finish_cut(criterion, whole, &cut, weight)
             store_reals(weights + slot * LANES + lane, weight)
             score = cut.left + cut.right
             if coarse:

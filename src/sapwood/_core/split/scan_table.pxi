@@ -134,14 +134,14 @@ cdef inline void add_targets(
 ) noexcept nogil:
     """Add the first `width` of each entry's `step` terms to its cell in each lane."""
     cdef const int32_t* place
-    cdef double own[4]
+    cdef const double* own
     cdef double* cell
     cdef Py_ssize_t i, first, n_own = min(width, 4)
     cdef int lane, n_lanes = t.lanes.n
     for first from 0 <= first < width by 4:
         place = t.each.place
         for i in range(n):
-            memcpy(own, terms + i * step + first, n_own * sizeof(double))
+            own = terms + i * step + first
             for lane in range(LANES):
                 cell = table + first + lane * width + <uint32_t>place[lane]
                 add_doubles(cell, own, n_own)

@@ -33,6 +33,8 @@ typedef uint64_t words __attribute__((vector_size(8 * REALS)));
 typedef int32_t keys __attribute__((vector_size(4 * KEYS)));
 #if REALS == 8
 #define pick_reals(a, b, x, y) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), y, x)
+#elif REALS == 4
+#define pick_reals(a, b, x, y) _mm256_blendv_pd(y, x, _mm256_cmp_pd(a, b, _CMP_GT_OQ))
 #else
 #define pick_reals(a, b, x, y) \
     ((reals)(((words)((a) > (b)) & (words)(x)) | (~(words)((a) > (b)) & (words)(y))))
@@ -96,8 +98,10 @@ static inline reals load_keys_as_reals(const int32_t *p) {
 static inline reals add_unless_above(reals sum, reals x, reals a, reals b) {
 #if REALS == 8
     return _mm512_mask_add_pd(sum, _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ), sum, x);
+#elif REALS > 1
+    return sum + (reals)((words)(a <= b) & (words)x);
 #else
-    return sum + pick_reals(a, b, all_reals(0), x);
+    return a > b ? sum : sum + x;
 #endif
 }
 
