@@ -21,7 +21,7 @@ SHAPES = ("subset", "multiway", "one_vs_rest")
 #: These choose among the searches of _core/split/scan.pxi, which all find the same split. A node of
 #: up to `compare_limit` entries needs no table, and one of up to `count_limit` is counted. A larger
 #: one gets from `min_slots` to `max_slots` slots. With max_slots 0 every feature is sorted.
-TUNING = {"compare_limit": 16, "count_limit": 80, "min_slots": 16, "max_slots": 1024}
+TUNING = {"compare_limit": 16, "count_limit": 80, "min_slots": 16, "max_slots": 2048}
 
 
 def count_features(max_features: Any, n_features: int) -> int:
