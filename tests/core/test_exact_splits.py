@@ -73,6 +73,38 @@ def test_strategies_choose_the_same_tests_on_large_tables(criterion):
         assert list(trees) == ["default"]
 
 
+@pytest.mark.parametrize("n_outputs", [2, 5, 6, 60, 61])
+@pytest.mark.parametrize("criterion", CRITERIA[:3])
+def test_strategies_choose_the_same_tests_for_several_outputs(criterion, n_outputs):
+    for rng in seeded(2):
+        table = random_table(rng, criterion, 500, 9, missing_share=0.1, n_outputs=n_outputs)
+        table.weight = np.ceil(table.weight) % 5
+        trees = fit_by_every_strategy(table, **random_limits(rng) | {"max_depth": 5})
+        assert list(trees) == ["default"]
+
+
+@pytest.mark.parametrize("n_rows, n_columns", [(300, 8), (300, 25), (9000, 100), (70_000, 16)])
+def test_rows_of_every_length_are_read_alike_in_every_build(n_rows, n_columns, monkeypatch):
+    """Rows of up to 16 bytes, of up to 32 and of more, in tables that fit in cache or do not."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns))
+    table = Table(X, (X.sum(axis=1) > 0) * 1, np.ones(n_rows), [], "gini")
+    with monkeypatch.context() as patch:
+        patch.setitem(settings.TUNING, "max_slots", 0)
+        swept = tree_bytes(table.fit(max_depth=3))
+    for build in builds.BUILDS:
+        monkeypatch.setattr(builds, "CHOSEN", build)
+        assert tree_bytes(table.fit(max_depth=3)) == swept
+
+
+@pytest.mark.parametrize("total", [2**31 - 1, 2**31, 2**33])
+def test_whole_weights_whose_sum_may_not_fit_an_integer(total):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(6, size=(120, 3)) * 1.0, rng.integers(2, size=120)
+    weight = rng.multinomial(total, [0.9] + [0.1 / 119] * 119) * 1.0
+    assert check_exact(Table(X, y, weight, [], "gini"), max_depth=3) > 3
+
+
 @pytest.mark.parametrize("shape", ["subset", "multiway", "one_vs_rest"])
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_categories(criterion, shape):

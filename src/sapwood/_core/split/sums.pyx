@@ -53,10 +53,11 @@ cdef bint count_classes(NodeSums node) noexcept nogil:
     cdef const Entry* end = node.entries + node.n
     cdef uint32_t label, channel = 0
     cdef double amount, weight = 0
+    cdef bint any_order = node.problem.whole_weights  # gives the same sum
     while entry < end:
         label, amount = entry.label, 0
         node.class_start[channel] = <uint32_t>(entry - node.entries)
-        while end - entry > 8 and entry[7].label == label:
+        while any_order and end - entry > 8 and entry[7].label == label:
             amount += sum_of_four(entry) + sum_of_four(entry + 4)
             entry += 8
         while entry < end and entry.label == label:
