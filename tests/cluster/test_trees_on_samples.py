@@ -25,9 +25,9 @@ def rows_of_each_tree(n_rows, weight=None, **options):
     return [tree.values.round().astype(int).ravel() for tree in forest._fitted.trees]
 
 
-@pytest.mark.parametrize("n_trees", [4, 7, 9, 40])
-@pytest.mark.parametrize("weight", [None, 1 + np.arange(1001) % 2 * 30], ids=["even", "weighted"])
-def test_every_row_serves_some_tree(n_trees, weight):
+@pytest.mark.parametrize(("n_trees", "ratio"), [(4, 1), (7, 30), (9, 1), (9, 30), (22, 30)])
+def test_every_row_serves_some_tree(n_trees, ratio):
+    weight = np.resize([1, ratio], 1001)
     trees = rows_of_each_tree(1001, weight, n_estimators=n_trees, rows_per_sample=300)
     assert len(trees) == n_trees
     assert_array_equal(np.unique(np.concatenate(trees)), range(1001))

@@ -118,7 +118,9 @@ def test_what_needs_all_rows_on_one_machine_says_so(loans):
     X, y, _ = loans
     with pytest.raises(TypeError, match=r"C45Classifier is one tree.*Dask collection"):
         sw.C45Classifier().fit(cut(X), cut(y))
-    forest = sw.RandomForestClassifier(2).fit(X, y)
+    forest = sw.RandomForestClassifier(2).fit(X, cut(y, 9))
+    with pytest.raises(TypeError, match="X is a Dask Delayed"):
+        forest.fit(cut(X).to_delayed()[0], y)
     for call in forest.apply, forest.shap_values, lambda X: sw.compare(X, cut(y)):
         with pytest.raises(TypeError, match="needs all rows on one machine"):
             call(cut(X))

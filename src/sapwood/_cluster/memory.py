@@ -44,9 +44,8 @@ def count_fitting_rows(workers: list[Worker], survey: Survey, n_rows: int, is_tu
     worker share a whole table, but each has a sample of its own."""
     cells, target = survey.cell_bytes, survey.target
     matrix = len(cells) * max(4, *cells)
-    # A value is in a piece, twice if the next sample waits; then among the distinct values; and as
-    # a key, before and after packing.
-    table = matrix + 4 * sum(cells) + 24 * target.n_outputs + BYTES_PER_ROW
+    # A value is also in a piece, among the distinct values, and a key before and after packing.
+    table = matrix + 3 * sum(cells) + 24 * target.n_outputs + BYTES_PER_ROW
     growth = BYTES_PER_ROW_AND_THREAD + 24 * (target.n_outputs - 1)
     if (
         is_tuned
@@ -54,6 +53,7 @@ def count_fitting_rows(workers: list[Worker], survey: Survey, n_rows: int, is_tu
         table += 2 * matrix + 4 * growth + 48 * min(target.width, 32)
     if all(n_rows * (table + w.n_threads * growth) <= w.usable_bytes for w in workers):
         return n_rows
+    table += sum(cells)  # The next sample waits meanwhile.
     room = min(worker.usable_bytes / worker.n_threads for worker in workers)
     # Under IDLE_BYTES nothing is sure to fit, but a table of a few megabytes makes no difference.
     return min(int(max(room, IDLE_BYTES / 20) / (table + growth)), n_rows)

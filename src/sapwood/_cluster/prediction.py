@@ -9,6 +9,7 @@ from typing import Any
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import distributed
 import numpy as np
 import pandas as pd
@@ -98,7 +99,7 @@ def _map(
 ) -> Any:
     """A collection of X's kind, partitions and index. `example` is the result for no rows, and
     `names` the name of a series or the columns of a frame."""
-    if getattr(X, "ndim", 0) != 2:
+    if not (isinstance(X, da.Array | dd.DataFrame) and X.ndim == 2):
         raise ValueError(f"X must be a Dask data frame or a Dask array of 2 axes, not {X!r}.")
     run = partial(_compute, compute, example, names)
     if hasattr(X, "columns"):

@@ -13,6 +13,8 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import dask
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
@@ -103,7 +105,7 @@ class Table:
 
 def in_whole_rows(X: Any) -> Any:
     """A Dask collection whose partitions have all its columns."""
-    if hasattr(X, "numblocks") and max(X.numblocks[1:], default=1) > 1:
+    if isinstance(X, da.Array) and max(X.numblocks[1:], default=1) > 1:
         return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
     return X
 
@@ -115,11 +117,11 @@ def _partition(given: dict[str, Any]) -> dict[str, Partitioned]:
     for name, value in given.items():
         if not is_dask(value):
             found[name] = value.partitions, value.sizes
-        elif hasattr(value, "numblocks") and value.ndim:
+        elif isinstance(value, da.Array) and value.ndim:
             partitions = list(in_whole_rows(value).to_delayed(optimize_graph=False).flat)
             is_known = not np.isnan(value.shape[0])
             found[name] = partitions, list(value.chunks[0]) if is_known else None
-        elif getattr(value, "ndim", 0) in (1, 2):
+        elif isinstance(value, dd.DataFrame | dd.Series):
             found[name] = value.to_delayed(optimize_graph=False), None
         else:
             kind = type(value).__name__
