@@ -83,6 +83,8 @@ def kills(options, folder):
             for case, (trees, seconds) in found.items()
         ),
     )
+    if any(trees != found[1, ""][0] for trees, _ in found.values()):
+        raise SystemExit("The forests differ.")
 
 
 def growth(options, folder):

@@ -84,7 +84,7 @@ def test_columns_that_are_in_the_names_of_folders(run, cluster):
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        (TABLE.drop(columns="day"), "more.parquet in day."),
+        (TABLE.drop(columns="day"), "more.parquet lacks it."),
         (TABLE.astype({"size": str}), "'size' is a category in some files, and a number"),
         (TABLE[:99].assign(size=np.inf), "more.parquet: Column 'size', row 61: inf is infinite"),
         (None, "more.parquet: "),
@@ -93,6 +93,25 @@ def test_columns_that_are_in_the_names_of_folders(run, cluster):
 def test_a_file_that_does_not_belong_is_named(run, files, cluster, other, message):
     Path("many/more.parquet").write_bytes(b"no table" if other is None else other.to_parquet())
     assert message in run(f"fit many -o model {FIT} {cluster}", fails=True).err
+
+
+def test_codes_in_the_names_of_folders_keep_their_zeros(run, cluster):
+    table = TABLE[["size"]][:40].assign(zip=["00501", "501"] * 20, y=["p", "q"] * 20)
+    table.to_parquet("hive", partition_cols=["zip"])
+    run(f"fit hive -o model --target y --set n_estimators=3 --set max_features=2 {cluster}")
+    lines = run(f"predict model hive --keep zip {cluster}").out.splitlines()
+    assert set(lines[1:]) == {"00501,p", "501,q"}
+
+
+def test_small_files_of_pandas_whose_types_and_indexes_differ(run, cluster):
+    table = TABLE[["row", "size"]][:15].assign(y=list("ppppppppqqqqqqq"))
+    table[:5].assign(n=range(5), note=None).to_parquet("a.parquet")
+    table[5:10].assign(n=0.5, note="x").set_axis([1, 4, 9, 3, 2]).to_parquet("b.parquet")
+    table[10:].assign(n=None, note=np.nan).to_parquet("c.parquet")
+    said = run(f"fit '?.parquet' -o model --target y --set n_estimators=2 {cluster}").err
+    assert "left out as row numbers: row" in said
+    run(f"predict model '?.parquet' --keep n --keep note -o out.parquet {cluster}")
+    assert pd.read_parquet("out.parquet").count().tolist() == [10, 5, 15]
 
 
 def test_dates_in_two_orders_are_refused(run, cluster):
@@ -106,5 +125,8 @@ def test_what_is_no_folder_of_parquet_files_is_refused(run, files):
     nowhere = "--scheduler unused"  # Each is refused before it connects.
     assert "with --scheduler" in run(f"fit many -o model {FIT}", fails=True).err
     assert "no files in many/x*" in run(f"fit 'many/x*' -o model {nowhere}", fails=True).err
+    Path("many/_delta_log").mkdir()
+    assert "Delta Lake" in run(f"fit 'many/*.parquet' -o model {nowhere}", fails=True).err
+    Path("many/_delta_log").rmdir()
     Path("many/notes.csv").touch()
     assert "notes.csv is none" in run(f"fit many -o model {nowhere}", fails=True).err

@@ -22,7 +22,7 @@ def test_without_a_client_prediction_works_and_a_fit_asks_for_one(loans):
         sw.RandomForestClassifier().fit(cut(X, 9), y)
 
 
-def test_a_frame_gives_frames_with_its_index(client, loans):
+def test_a_frame_gives_frames_with_its_index(client, loans, tmp_path):
     X, y, _ = loans
     forest = sw.RandomForestClassifier(5, random_state=0).fit(X, y)
     X = X.set_axis(X.index * 2)
@@ -32,7 +32,8 @@ def test_a_frame_gives_frames_with_its_index(client, loans):
     )
     pd.testing.assert_frame_equal(forest.predict_proba(lazy).compute(), shares)
     assert_array_equal(forest.predict_log_proba(lazy).compute(), forest.predict_log_proba(X))
-    assert_array_equal(lazy.assign(grade=forest.predict(lazy)).compute().grade, forest.predict(X))
+    lazy[["age"]].assign(grade=forest.predict(lazy)).to_parquet(tmp_path)
+    assert_array_equal(pd.read_parquet(tmp_path).grade, forest.predict(X))
     assert_array_equal(forest.predict_proba(lazy)["good"].compute(), shares.good)
 
 

@@ -76,7 +76,8 @@ def test_partitions_whose_types_differ():
     parts = [pd.DataFrame(first), pd.DataFrame(second)]
     parts[0]["size"], parts[1]["size"] = pd.Categorical(list("SSM")), pd.Categorical(list("LM"))
     whole = pd.concat(parts)
-    assert fit(spread([parts[0], parts[1].iloc[:, ::-1]]), Y[:5]) == fit(whole, Y[:5])
+    y = np.arange(5)
+    assert fit(spread([parts[0], parts[1].iloc[:, ::-1]]), y) == fit(whole, y)
 
 
 def test_thousands_of_categories_beside_an_identifier():

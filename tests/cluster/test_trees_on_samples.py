@@ -157,6 +157,8 @@ def test_small_workers_get_samples_and_the_user_is_told(loans, monkeypatch):
         (sw.RandomForestClassifier(), {"time": "opened"}, "no tree can draw by time"),
         (sw.RandomForestClassifier(max_samples=0.5), {}, "max_samples=0.5 asks for 450"),
         (sw.RandomForestClassifier(3, class_weight="balanced"), {}, "'rare', which is too rare"),
+        (sw.RandomForestClassifier(class_weight={"rare": 999}), {}, "so few rows hold the weight"),
+        (sw.TunedForestRegressor(), {"sample_weight": np.arange(900) < 2}, "so few rows hold"),
         (sw.TunedForestRegressor(quantiles=True), {}, "quantiles needs all rows"),
         (sw.TunedForestRegressor(n_estimators=30), {}, "or to 60 or more"),
     ],

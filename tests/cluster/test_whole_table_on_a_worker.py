@@ -77,6 +77,40 @@ def test_x_and_y_of_one_join_stay_in_step(tmp_path):
     forest = sw.RandomForestClassifier(5, random_state=0).fit(table.drop(columns="y"), table.y)
     assert_array_equal(forest.predict(left.assign(x0=left.x0.round())), left.x0 > 0.5)
 
+    X = table.drop(columns="y")
+    for y in table.y.values, np.zeros(400):
+        for method in forest.fit, forest.score:
+            with pytest.raises(ValueError, match="X and y do not come from the same join"):
+                method(X, y)
+    table = table.persist()
+    assert forest.score(table, table.y.values) > 0.95
+
+
+@pytest.mark.parametrize("read", [["x0", "x1", "y"], slice(None)], ids=["narrow", "wide"])
+def test_the_rows_of_a_random_split_are_those_that_dask_computes(read, tmp_path):
+    """Dask merges the files of a narrow read, and then draws other rows."""
+    import dask.dataframe as dd
+
+    table = pd.DataFrame(np.random.default_rng(0).random((200, 9))).add_prefix("x")
+    dd.from_pandas(table.assign(y=table.index), 6).to_parquet(tmp_path)
+    whole = dd.read_parquet(tmp_path)
+    train, _ = (whole[read] if isinstance(read, list) else whole).random_split([0.5, 0.5], 0)
+    forest = sw.RandomForestRegressor(1, bootstrap=False).fit(train[["x0"]], train.y)
+    assert_array_equal(np.sort(forest._fitted.trees[0].values.ravel()), train.compute().y)
+    X, y = (dd.read_parquet(tmp_path, columns=c) for c in (list(table), "y"))
+    assert forest.fit(X, y).score(table, table.index) == 1
+
+
+def test_rows_whose_indexes_differ_are_not_matched_in_silence(loans):
+    import dask.dataframe as dd
+
+    X, y = (table.sample(frac=1, random_state=0) for table in loans[:2])
+    forest = sw.RandomForestClassifier(1)
+    with pytest.raises(ValueError, match="X and y have different indexes"):
+        forest.fit(dd.from_pandas(X, 2), y)  # That sorts X.
+    with pytest.warns(UserWarning, match="X and y have different indexes"):
+        forest.fit(cut(X.reset_index(drop=True)), y)
+
 
 @pytest.mark.parametrize(
     ("change", "message"),
@@ -93,6 +127,7 @@ def test_x_and_y_of_one_join_stay_in_step(tmp_path):
             lambda X, y: (cut(X.assign(debt=X.debt.fillna(np.inf)), 800), y),
             r"infinity in row 70 of column 'debt'.*partition of rows 800 to 899",
         ),
+        (lambda X, y: (spread([X[:9].drop(columns="age"), X[9:]]), y), "Only some partitions"),
         (lambda X, y: (spread([X[:9], X[9:].drop(columns="age")]), y), "X lacks columns.*'age'"),
     ],
 )

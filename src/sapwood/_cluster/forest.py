@@ -98,8 +98,9 @@ def _fit_samples(job: Job, kept: tuple[Tree, ...], seeds: list[int], verbose: bo
     forest, seeds, trees = job.assembly.estimator, seeds[len(kept) :], []
     _check_samples(job, len(seeds), bool(kept))
     if seeds:
-        job.announce()
         deals = Deals(seeds[0], min(len(seeds) // job.n_samples, MOST_DEALS), job.n_samples)
+        job.check_weights(deals)
+        job.announce()
         checked = kept if forest.monotonic_cst is not None else ()
         shares = [seeds[share] for share in even_slices(len(seeds), len(deals))]
         plan = partial(_plan_sample, job.assembly, deals, checked, shares)

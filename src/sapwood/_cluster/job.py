@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,14 +14,19 @@ from sklearn.base import clone
 from sapwood._data.times import refuse_both
 from sapwood._fit.inputs import Training, check_same_terms, refuse_positions
 from sapwood._model.model import Model
+from sapwood._util.arrays import Floats
 from sapwood._util.warn import warn
 
 from . import is_spread
 from .memory import count_fitting_rows, find_workers
 from .pieces import Assembly, encode_part
+from .samples import Deals
 from .survey import survey_table
-from .table import Table
-from .tasks import active_client, explained, sending_large_values
+from .table import Part, Table
+from .tasks import active_client, explained, fold, sending_large_values
+
+#: The share of all weight that would have to move between samples to make them equal.
+MOST_MISPLACED_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,9 @@ class Job:
     n_samples: int
     #: Of all workers.
     n_threads: int
+    table: Table
+    #: None if only balancing can make the rows differ in weight.
+    weigh: Callable[[Part], Floats] | None
 
     @property
     def rows_per_sample(self) -> int:
@@ -47,6 +55,18 @@ class Job:
             f"{self.rows_per_sample:,}, and {what}. {advice}, or raise rows_per_sample if the "
             "workers have the memory."
         )
+
+    def check_weights(self, deals: Deals) -> None:
+        """Every sample has the same say, so each must hold about the same weight."""
+        if self.weigh is None:
+            return
+        totals = fold(self.table.map(partial(_weigh_samples, self.weigh, deals), "weigh"), np.add)
+        shares = totals / (totals.sum() or 1.0)
+        if not shares.all() or np.abs(shares - 1 / len(deals)).sum() / 2 > MOST_MISPLACED_WEIGHT:
+            raise self.refusal(
+                "so few rows hold the weight that the samples cannot share it evenly",
+                "Cap the largest weights, drop the rows that have none",
+            )
 
     def announce(self) -> None:
         """Tell a user who did not ask for samples."""
@@ -93,6 +113,8 @@ def start_job(
             terms = Model(survey.schema, earlier.target, (), earlier.missing)
             check = partial(check_same_terms, twin, terms)
         structure = "groups" if groups is not None else "time" if time is not None else None
+        by_class = not isinstance(getattr(estimator, "class_weight", None), str | None)
+        is_weighted = sample_weight is not None or by_class
         yield Job(
             client,
             Assembly(twin, survey.schema, survey.target, structure, validation),
@@ -100,7 +122,17 @@ def start_job(
             table.n_rows,
             n_samples,
             sum(worker.n_threads for worker in workers),
+            table,
+            survey.weigh if is_weighted else None,
         )
+
+
+def _weigh_samples(weigh: Callable[[Part], Floats], deals: Deals, part: Part) -> Floats:
+    weight, dealt = (
+        weigh(part),
+        (deals.assign(d, part.start, part.size) for d in range(deals.n_deals)),
+    )
+    return np.concatenate([np.bincount(samples, weight, deals.n_samples) for samples in dealt])
 
 
 def in_sample() -> Any:

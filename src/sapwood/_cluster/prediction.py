@@ -101,7 +101,11 @@ def _map(
     `names` the name of a series or the columns of a frame."""
     if not (isinstance(X, da.Array | dd.DataFrame) and X.ndim == 2):
         raise ValueError(f"X must be a Dask data frame or a Dask array of 2 axes, not {X!r}.")
-    run = partial(_compute, compute, example, names)
+    labels = (label for classes in model.target.classes for label in classes)
+    is_text = example.dtype.kind in "OUT" and all(isinstance(label, str) for label in labels)
+    # Dask cannot write a column to Parquet that it knows only as objects.
+    dtype = pd.StringDtype("pyarrow") if is_text else example.dtype
+    run = partial(_compute, compute, example, names, dtype)
     if hasattr(X, "columns"):
         model.schema.locate(PandasFrame(X._meta))  # Refuses wrong columns before any work.
         return X.map_partitions(run, served, meta=run(X._meta, None), enforce_metadata=False)
@@ -114,16 +118,16 @@ def _map(
     )
 
 
-def _compute(compute: Callable[..., Any], example: Any, names: Any, X: Any, served: Any) -> Any:
+def _compute(
+    compute: Callable[..., Any], example: Any, names: Any, dtype: Any, X: Any, served: Any
+) -> Any:
     with forwarding_warnings():
         found = compute(served, X) if X.shape[0] else example
     if not hasattr(X, "columns"):
         return found
     if found.ndim == 1:
-        # Text is named as such, or pandas would take no rows for objects, and some for text.
-        is_text = example.dtype.kind == "U"
-        return pd.Series(found, X.index, object if is_text else example.dtype, names)
-    return pd.DataFrame(found, X.index, names, example.dtype)
+        return pd.Series(found, X.index, dtype, names)
+    return pd.DataFrame(found, X.index, names, dtype)
 
 
 @dataclass(frozen=True)

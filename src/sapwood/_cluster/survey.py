@@ -19,6 +19,7 @@ from sapwood._data.schema.series import Mask
 from sapwood._data.targets import Target
 from sapwood._fit.leak import find_target_in
 from sapwood._model.model import Model
+from sapwood._util.arrays import Floats
 from sapwood._util.warn import warn
 
 from .columns import Question, learn_column
@@ -31,6 +32,8 @@ class Survey(NamedTuple):
     target: Target
     #: By column, what a value takes in a piece.
     cell_bytes: list[int]
+    #: From a part to its rows' weights, but for any balancing of classes.
+    weigh: Callable[[Part], Floats]
 
 
 @dataclass(frozen=True)
@@ -41,22 +44,26 @@ class Outcomes:
     classes: tuple[NDArray[Any], ...]
     #: What to say if y is still in X.
     leak: str
+    #: The columns of X.
+    labels: frozenset[str]
 
     def join(self, other: Outcomes) -> Outcomes:
+        if odd := sorted(self.labels ^ other.labels):
+            raise ValueError(f"Only some partitions of X have the column {odd[0]!r}.")
         pairs = zip(self.classes, other.classes, strict=True)
         classes = _find_classes([np.concatenate(pair) for pair in pairs])
-        return Outcomes(self.n_outputs, classes, self.leak and other.leak)
+        return Outcomes(self.n_outputs, classes, self.leak and other.leak, self.labels)
 
 
 def survey_table(estimator: Any, table: Table, earlier: Model | None) -> Survey:
     """Trees that join an `earlier` model take its columns and classes, and add categories."""
     look_at_y = partial(_look_at_y, is_classifier(estimator) and not earlier)
-    class_weight, weighed = getattr(estimator, "class_weight", None), None
+    class_weight = getattr(estimator, "class_weight", None)
+    weigh = partial(_weigh, None, [])
     if _has_zero(class_weight):  # Which rows count then depends on the classes.
         outcomes = fold(table.map(look_at_y, "survey"), Outcomes.join)
-        target = _make_target(estimator, table, outcomes, earlier)
-        weighed = target, _find_weighed(class_weight, target)
-    rows = partial(_find_rows, weighed)
+        weigh = _weigher(class_weight, _make_target(estimator, table, outcomes, earlier))
+    rows = partial(_find_rows, weigh)
 
     features = estimator.categorical_features
     if earlier:
@@ -70,7 +77,8 @@ def survey_table(estimator: Any, table: Table, earlier: Model | None) -> Survey:
         warn(outcomes.leak)
     schema = bare.extended({j: column for j, (column, _) in learnt.items()})
     cell_bytes = [learnt[j][1] if j in learnt else 8 for j in range(len(schema.columns))]
-    return Survey(schema, _make_target(estimator, table, outcomes, earlier), cell_bytes)
+    target = _make_target(estimator, table, outcomes, earlier)
+    return Survey(schema, target, cell_bytes, _weigher(class_weight, target))
 
 
 def read_header(table: Table) -> Schema:
@@ -128,7 +136,8 @@ def _join_answers(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, An
 def _look_at_y(has_classes: bool, part: Part) -> Outcomes:
     columns = targets.read_columns(part.y)
     classes = _find_classes(columns) if has_classes else ()
-    return Outcomes(len(columns), classes, find_target_in(part.X, part.y))
+    labels = frozenset(map(str, part.frame.labels or ()))
+    return Outcomes(len(columns), classes, find_target_in(part.X, part.y), labels)
 
 
 def _find_classes(columns: list[NDArray[Any]]) -> tuple[NDArray[Any], ...]:
@@ -149,23 +158,26 @@ def _has_zero(class_weight: Any) -> bool:
     return any(isinstance(table, Mapping) and 0 in table.values() for table in tables)
 
 
-def _find_weighed(class_weight: Any, target: Target) -> list[Mask]:
-    """For each output, whether each class has any weight."""
-    found = []
-    for output, labels in enumerate(target.classes):
+def _weigher(class_weight: Any, target: Target) -> partial[Floats]:
+    factors = []
+    for output, labels in enumerate(() if isinstance(class_weight, str | None) else target.classes):
         codes = np.full((len(labels), target.n_outputs), -1)
         codes[:, output] = np.arange(len(labels))
-        found.append(targets.class_factors(class_weight, target, codes) > 0)
-    return found
+        factors.append(targets.class_factors(class_weight, target, codes))
+    return partial(_weigh, target if factors else None, factors)
 
 
-def _find_rows(weighed: tuple[Target, list[Mask]] | None, part: Part) -> Mask | None:
+def _weigh(target: Target | None, factors: list[Floats], part: Part) -> Floats:
+    """`factors` has the weights of each output's classes."""
+    given = part.sample_weight
+    weight = targets.check_weights(1.0 if given is None else given, part.size)
+    if target:
+        for own, codes in zip(factors, targets.encode_target(target, part.y).T, strict=True):
+            weight *= own[codes]
+    return weight
+
+
+def _find_rows(weigh: Callable[[Part], Floats], part: Part) -> Mask | None:
     """Those that have weight; None if all do."""
-    rows = np.ones(part.size, bool)
-    if part.sample_weight is not None:
-        rows = targets.check_weights(part.sample_weight, part.size) > 0
-    if weighed:
-        codes = targets.encode_target(weighed[0], part.y)
-        for has_weight, column in zip(weighed[1], codes.T, strict=True):
-            rows &= has_weight[column]
+    rows = weigh(part) > 0
     return None if rows.all() else rows

@@ -17,12 +17,14 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.dataframe.dask_expr._expr import are_co_aligned
 
 from sapwood._data.groups import drop_column, read_keys
 from sapwood._data.schema.frames import Frame, open_frame
 from sapwood._util.arrays import is_dask, issparse
 
 from . import Partitioned, is_spread
+from .order import check_same_index, check_same_shuffles
 from .tasks import Parcel, call, explained, shared
 
 
@@ -55,6 +57,10 @@ class Table:
         """`others` are fields of `Part`. Any but X may be in memory, or one value for all rows."""
         given = {"X": X, "y": y, **others}
         spread = _partition({name: value for name, value in given.items() if is_spread(value)})
+        in_memory = [name for name, value in given.items() if _has_rows(value)]
+        if is_dask(X):
+            graphs = {name: own.partitions[0].dask for name, own in spread.items()}
+            check_same_shuffles(graphs | {name: {} for name in in_memory})
         self._bounds = [0, *accumulate(size for size in spread["X"].sizes if size)]
         self.n_rows = self._bounds[-1]
         if not self.n_rows:
@@ -63,7 +69,7 @@ class Table:
         for name, value in given.items():
             if name in spread:
                 n_rows = sum(spread[name].sizes)
-            elif isinstance(value, Sized) and not isinstance(value, str):
+            elif name in in_memory:
                 n_rows, spread[name] = len(value), self._divide(value)
             else:
                 self._constants[name] = value
@@ -103,6 +109,10 @@ class Table:
         return cuts
 
 
+def _has_rows(value: Any) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str) and not is_spread(value)
+
+
 def in_whole_rows(X: Any) -> Any:
     """A Dask collection whose partitions have all its columns."""
     if isinstance(X, da.Array) and max(X.numblocks[1:], default=1) > 1:
@@ -111,9 +121,7 @@ def in_whole_rows(X: Any) -> Any:
 
 
 def _partition(given: dict[str, Any]) -> dict[str, Partitioned]:
-    """The graphs are not optimised. Dask would plan each collection on its own, and might give the
-    rows of one join in one order as X, and in another as y."""
-    found = {}
+    found, together = {}, _optimise_together(given)
     for name, value in given.items():
         if not is_dask(value):
             found[name] = value.partitions, value.sizes
@@ -122,7 +130,7 @@ def _partition(given: dict[str, Any]) -> dict[str, Partitioned]:
             is_known = not np.isnan(value.shape[0])
             found[name] = partitions, list(value.chunks[0]) if is_known else None
         elif isinstance(value, dd.DataFrame | dd.Series):
-            found[name] = value.to_delayed(optimize_graph=False), None
+            found[name] = together.get(name) or value.to_delayed(), None
         else:
             kind = type(value).__name__
             raise TypeError(f"{name} is a Dask {kind}. Pass a Dask data frame, series or array.")
@@ -132,6 +140,33 @@ def _partition(given: dict[str, Any]) -> dict[str, Partitioned]:
     return {
         name: Partitioned(parts, sizes or counted[name]) for name, (parts, sizes) in found.items()
     }
+
+
+def _optimise_together(given: dict[str, Any]) -> dict[str, list[Any]]:
+    """The partitions of X, and of the arguments that come from the same data frame.
+
+    Dask's optimiser merges partitions, which changes the order of a join and the rows that
+    `random_split` draws. So it must run, as it does for the user, and once for all of them.
+    """
+    frames = {k: v for k, v in given.items() if isinstance(v, dd.DataFrame | dd.Series)}
+    if "X" not in frames:
+        return {}
+    X = frames.pop("X")
+    others = {name: frame for name, frame in frames.items() if _have_one_source(X, frame)}
+    bundles = X.map_partitions(
+        _bundle, *others.values(), meta=X._meta, enforce_metadata=False, align_dataframes=False
+    ).to_delayed()
+    return {name: [bundle[i] for bundle in bundles] for i, name in enumerate(["X", *others])}
+
+
+def _have_one_source(first: Any, second: Any) -> bool:
+    """Dask takes two reads of one file for aligned, though it may merge their partitions unlike."""
+    one, other = ({e._name for e in f.expr.walk() if not e.dependencies()} for f in (first, second))
+    return one == other and bool(are_co_aligned(first.expr, second.expr))
+
+
+def _bundle(*partitions: Any) -> tuple[Any, ...]:
+    return partitions
 
 
 def _run(
@@ -145,6 +180,7 @@ def _run(
     fields = {name: _join(name, cuts) for name, cuts in sources.items()}
     last = start + size - 1
     with explained(f"That is in the partition of rows {start} to {last}, counted from its first."):
+        check_same_index(fields)
         return Parcel(function(Part(start, size, **fields, **constants), *arguments))
 
 

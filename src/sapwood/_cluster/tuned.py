@@ -32,8 +32,9 @@ def fit_tuned(job: Job, seed: int, verbose: bool) -> Fit:
         tasks = [call(shared(partial(_tune_whole, job.assembly, seed)), *job.pieces, name="tune")]
     else:
         _check_samples(job)
-        job.announce()
         deals = Deals(seed, 1, job.n_samples)
+        job.check_weights(deals)
+        job.announce()
         tasks = deals.map(job.pieces, partial(_tune_sample, job.assembly, deals))
     with (
         running(job.client, tasks) as futures,

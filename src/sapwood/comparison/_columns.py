@@ -24,12 +24,12 @@ FEWEST_NUMBERED_ROWS = 10
 _INDEX = re.compile(r"column 1|unnamed: 0|id|row[ _]?(id|names?|number)", re.IGNORECASE)
 
 
-def is_row_number(name: str, values: NDArray[Any]) -> bool:
+def is_row_number(name: str, values: NDArray[Any], fewest: int = FEWEST_NUMBERED_ROWS) -> bool:
     """Whether a column counts the rows from 0 or 1, or is named as an index and never repeats.
 
     In a table that is sorted by its target, such a column gives the answer away.
     """
-    if len(values) < FEWEST_NUMBERED_ROWS:
+    if len(values) < fewest:
         return False
     if _INDEX.fullmatch(name):
         return bool((values % 1 == 0).all()) and len(np.unique(values)) == len(values)

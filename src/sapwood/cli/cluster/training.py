@@ -47,8 +47,8 @@ class Facts:
     sizes: list[int]
     #: Distinct targets, up to more than a classifier takes.
     labels: pl.Series
-    #: The columns that number the rows; None if there are too few rows to tell.
-    counters: frozenset[str] | None
+    #: The columns that number the rows.
+    counters: frozenset[str]
     #: The kind of each column that has a value, and those of them that may be identifiers.
     kinds: dict[str, str]
     texts: frozenset[str]
@@ -63,11 +63,10 @@ class Facts:
                 )
         frames = [labels.to_frame() for labels in (self.labels, other.labels) if len(labels)]
         labels = pl.concat(frames, how="vertical_relaxed").to_series() if frames else self.labels
-        known = [names for names in (self.counters, other.counters) if names is not None]
         return Facts(
             self.sizes + other.sizes,
             _distinct(labels),
-            frozenset.intersection(*known) if known else None,
+            self.counters & other.counters,
             other.kinds | self.kinds,
             self.texts | other.texts,
             self.remarks.join(other.remarks),
@@ -84,8 +83,10 @@ def read_on_cluster(options: Namespace, slices: list[Slice]) -> TrainingFile:
     facts = fold([call(examine, Parcel(part), name="examine") for part in slices], Facts.join)
     n_rows = sum(facts.sizes)
     trainer.choose_task(facts.labels.gather(_stand_in(len(facts.labels), n_rows)))
-    counters = trainer.leave_out([name for name in trainer.names if name in (facts.counters or ())])
-    trainer.say_left_out(sum(part.n_rows for part in slices) - n_rows)
+    n_read = sum(part.n_rows for part in slices)
+    counters = facts.counters if n_read >= FEWEST_NUMBERED_ROWS else ()
+    left_out = trainer.leave_out([name for name in trainer.names if name in counters])
+    trainer.say_left_out(n_read - n_rows)
     facts.remarks.say()
     labels, is_numbered = facts.labels, None
     if trainer.task == "classification":
@@ -108,7 +109,7 @@ def read_on_cluster(options: Namespace, slices: list[Slice]) -> TrainingFile:
             learnt, _ = learn_columns(table, bare, dict.fromkeys(range(len(texts)), (False, True)))
         kinds |= {column.name: column.kind for column, _ in learnt.values()}
     names = usable_names(kinds)
-    trainer.say_unused(counters)
+    trainer.say_unused(left_out)
     return TrainingFile(
         select(names),
         trainer.target,
@@ -137,9 +138,8 @@ def _read_values(trainer: Trainer) -> tuple[pl.Series, list[pl.Series]]:
 def _examine(options: Namespace, parcel: Parcel[Slice]) -> Parcel[Facts]:
     part = parcel.value
     with remarking(part) as remarks:
-        trainer, counters = Trainer(options, None, iter([part.read()])), None
-        if part.n_rows >= FEWEST_NUMBERED_ROWS:
-            counters = frozenset(n for n in trainer.names if trainer.numbers_rows(n, part.position))
+        trainer = Trainer(options, None, iter([part.read()]))
+        counters = frozenset(n for n in trainer.names if trainer.numbers_rows(n, part.position, 1))
         y, columns = _read_values(trainer)
         remarks.note(trainer.spellings)
     filled = [c for c in columns if c.count()]

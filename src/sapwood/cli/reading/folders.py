@@ -5,22 +5,28 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
 import polars as pl
 
-from sapwood.cli._console import listed
-
+from ._columns import kind_of
 from ._files import PARQUET, check_names
 from ._parquet import ParquetFile
-from ._sheet import Sheet
+from ._sheet import Sheet, as_text
 
 CELLS_PER_SLICE = 2**21
 #: How Hive, Spark and Arrow name the folder of the rows that have no value.
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+#: Where only a log tells which files count.
+LOGS = {
+    "_delta_log": "Delta Lake",
+    ".hoodie": "Hudi",
+    "metadata/*.metadata.json": "Iceberg",
+    "_spark_metadata": "Spark's streaming",
+}
 
 
 @dataclass(frozen=True)
@@ -30,15 +36,24 @@ class Slice:
     start: int
     position: int
     n_rows: int
-    #: The table's columns, in order.
-    names: list[str]
+    #: The table's columns in order, with their types.
+    types: dict[str, pl.DataType | None]
     #: The values that folders such as year=2024 give to all its rows.
     keys: dict[str, pl.Series]
 
     def read(self) -> Sheet:
         sheet = ParquetFile(self.path).read(self.start, self.n_rows)
         added = [key.new_from_index(0, self.n_rows) for key in self.keys.values()]
-        return replace(sheet, cells=sheet.cells.with_columns(added)[self.names])
+        cells = sheet.cells.with_columns(added)
+        columns = [_widen(cells[name], dtype) for name, dtype in self.types.items()]
+        return replace(sheet, cells=pl.DataFrame(columns))
+
+
+def _widen(cells: pl.Series, dtype: pl.DataType | None) -> pl.Series:
+    """Values of another kind than the table's stay as they are, to be named by their reader."""
+    if dtype is None or (cells.count() and kind_of(cells.dtype) != kind_of(dtype)):
+        return cells
+    return cells.cast(dtype)
 
 
 @contextmanager
@@ -53,23 +68,44 @@ def naming(path: Path) -> Iterator[None]:
 def list_slices(name: str) -> list[Slice]:
     """Only the files' footers are read. The workers must see the same paths."""
     paths, inner = _list_files(name)
-    keys, slices, names, position = _read_keys(inner), [], list[str](), 0
+    keys, heads, files = _read_keys(inner), [], []
     for i, path in enumerate(paths):
         with naming(path):
             file = ParquetFile(path)
+            check_names(file.names)
             own = {key.name: key[i : i + 1] for key in keys if key.name not in file.names}
-            names = names or [*file.names, *own]
-            check_names(names)
-            if odd := sorted({*file.names, *own}.symmetric_difference(names)):
-                raise ValueError(f"Its columns differ from those of {paths[0]} in {listed(odd)}.")
-        step = CELLS_PER_SLICE // len(names) + 1
-        for start in range(0, file.n_rows, step):
-            n_rows = min(step, file.n_rows - start)
-            slices.append(Slice(path, start, position + start, n_rows, names, own))
-        position += file.n_rows
+            head = file.read(0, 0)
+        heads.append(replace(head, cells=head.cells.with_columns(key[:0] for key in own.values())))
+        files.append((path, file.n_rows, own))
+    types, slices, position = _join_columns(paths, heads), [], 0
+    step = CELLS_PER_SLICE // len(types) + 1
+    for path, n_rows, own in files:
+        for start in range(0, n_rows, step):
+            slices.append(
+                Slice(path, start, position + start, min(step, n_rows - start), types, own)
+            )
+        position += n_rows
     if not slices:
         raise ValueError(f"{name} has no rows of data.")
     return slices
+
+
+def _join_columns(paths: list[Path], heads: list[Sheet]) -> dict[str, pl.DataType | None]:
+    """The files' columns, each with the type that holds its values in all of them, if one does.
+    pandas stores an index only where it does more than count, so some files may lack one."""
+    everywhere = set.intersection(*(set(head.cells.columns) for head in heads))
+    for path, head in zip(paths, heads, strict=True):
+        if odd := sorted({*head.cells.columns} - everywhere - {*head.traits.index}):
+            other = next(p for p, h in zip(paths, heads, strict=True) if odd[0] not in h.cells)
+            raise ValueError(f"{path} has the column {odd[0]!r}, but {other} lacks it.")
+    schemas = [head.cells.schema for head in heads]
+    types = dict.fromkeys(name for name in schemas[0] if name in everywhere)
+    for name in types:
+        own = dict.fromkeys(schema[name] for schema in schemas)
+        with suppress(pl.exceptions.PolarsError):
+            empty = [pl.DataFrame(schema={name: dtype}) for dtype in own]
+            types[name] = pl.concat(empty, how="vertical_relaxed").dtypes[0]
+    return types
 
 
 def _list_files(name: str) -> tuple[list[Path], list[tuple[str, ...]]]:
@@ -91,6 +127,7 @@ def _list_files(name: str) -> tuple[list[Path], list[tuple[str, ...]]]:
     paths = [root.absolute().joinpath(*parts) for parts in inner]
     if not paths:
         raise ValueError(f"There are no files in {name}.")
+    _refuse_logs(paths)
     # Hive gives its files no suffix.
     if others := [path for path in paths if path.suffix.lower() not in ("", ".parq", *PARQUET)]:
         raise ValueError(
@@ -98,6 +135,16 @@ def _list_files(name: str) -> tuple[list[Path], list[tuple[str, ...]]]:
             "pattern in quotes, such as 'folder/*.parquet'."
         )
     return paths, inner
+
+
+def _refuse_logs(paths: list[Path]) -> None:
+    for folder in {parent for path in paths for parent in path.parents}:
+        for log, writer in LOGS.items():
+            if any(folder.glob(log)):
+                raise ValueError(
+                    f"{folder} is a table of {writer}, whose folder also holds rows that were "
+                    "replaced or deleted. Write its present rows to plain Parquet files."
+                )
 
 
 def _is_hidden(step: str) -> bool:
@@ -124,12 +171,12 @@ def _split(step: str) -> tuple[str, str | None]:
 
 
 def _typed(text: pl.Series) -> pl.Series:
-    """Numbers or dates, if that is how all are written."""
+    """Numbers or dates, if all print back as they are written. So 007 stays text."""
     for values in (
         text.cast(pl.Int64, strict=False),
         text.cast(pl.Float64, strict=False),
         text.str.to_date("%Y-%m-%d", strict=False),
     ):
-        if values.null_count() == text.null_count():
+        if (values.cast(pl.String).eq_missing(text) | as_text(values).eq_missing(text)).all():
             return values
     return text

@@ -15,6 +15,7 @@ from sapwood._data.schema import Schema
 from sapwood._model.format.reading import Reading, Spelling
 from sapwood.cli._console import counted, listed, say
 from sapwood.comparison import infer_task, is_row_number
+from sapwood.comparison._columns import FEWEST_NUMBERED_ROWS
 
 from ._columns import GivenSpellings, kind_of, without_missing
 from ._files import TableFile, open_table
@@ -258,17 +259,17 @@ class Trainer:
             say(f"If {y.name!r} is a count or another quantity, pass --task regression.")
         return str(self.task)
 
-    def numbers_rows(self, name: str, start: int = 0) -> bool:
-        """`start` is the number of rows that came before these."""
+    def numbers_rows(self, name: str, start: int = 0, fewest: int = FEWEST_NUMBERED_ROWS) -> bool:
+        """`start` is the number of rows that came before these. Under `fewest`, none does."""
         cells = self.sheet.cells[name]
         if name in self.given or name in self.structure.values():
             return False
         if self.kinds.get(name) == "number":  # ARFF declares whole numbers and fractions alike.
-            return is_row_number(name, cells.to_numpy() - start)
+            return is_row_number(name, cells.to_numpy() - start, fewest)
         if name in self.kinds or not (cells.dtype == pl.String or cells.dtype.is_integer()):
             return False
         parts = (part.cast(pl.Int64, strict=False).to_numpy() for part in (cells.head(100), cells))
-        return all(is_row_number(name, values - start) for values in parts)
+        return all(is_row_number(name, values - start, fewest) for values in parts)
 
     def record(self, X: pl.DataFrame, guesser: ColumnGuesser | None = None) -> Reading:
         guesser = guesser or self._guesser()
