@@ -148,7 +148,6 @@ def test_export_says_what_it_does_not_know_of_the_file(run, train):
     train(rows, "--target label --missing=-200")
     assert run("export model").err.splitlines() == [
         "The export needs 0.05 for 5%, in 'rate'.",
-        "The export needs a missing value in place of '-200', in 'rate', 'n', 'm'.",
     ]
     train("size;day;label\n1,5;31.01.2024;a\n2,5;31.01.2024;b\n1,5;01.02.2024;c\n")
     said = run("export model").err

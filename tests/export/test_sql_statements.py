@@ -1,6 +1,7 @@
 """What a statement looks like, how it reads a real table's types, and what is refused."""
 
 import datetime as dt
+import re
 from contextlib import closing
 from dataclasses import replace
 
@@ -154,3 +155,34 @@ def test_what_sql_cannot_hold_is_refused_with_the_cause():
     ]:
         with pytest.raises(ValueError, match=cause):
             sw.export_sql(tree, **options)
+
+
+DAYS = [dt.date(2016, month, 1) for month in (1, 2, 4, 5)]
+MOMENTS = pd.to_datetime(DAYS, utc=True)
+CLOCK = [dt.time(hour) for hour in (7, 8, 10, 11)]
+NOT_ISO = ["2016/01/01", "01/02/2016", "01/02/16", "2016-1-1", "20160101", "1451606400", "soon"]
+
+
+@databases
+@pytest.mark.parametrize(
+    ("values", "good", "bad"),
+    [
+        (DAYS, " 2016-01-01T10:00", [*NOT_ISO, "2016-01-01 10:00+02:00", "2016-01-01 1:00 PM"]),
+        (MOMENTS, "2016-01-01 10:00:00.5+02:00", NOT_ISO),
+        (CLOCK, "07:30", ["7:30", "07:30 PM", "07:30:00 PM", "730"]),
+        ([0.1, 0.2, 7, 8], "0.15", ["5%", "5 kg", "1,5", "$5", "many"]),
+        ([False, False, True, True], "0", ["no way"]),
+    ],
+)
+def test_text_that_could_be_misread_stops_the_statement(values, good, bad, dialect):
+    tree = fit(values)
+    assert predict_literals(tree, dialect, "TEXT", [f"'{good}'", "NULL"])[0] == 0
+    for text in bad:
+        with pytest.raises(Exception, match=f"(holds |['\"]){re.escape(text)}"):
+            predict_literals(tree, dialect, "TEXT", [f"'{good}'", f"'{text}'"])
+
+
+@pytest.mark.parametrize("missing", ["learn", "fractional"])
+def test_sqlite_reads_numbered_categories_from_text(missing):
+    tree = fit([1, 1, 2, 2], categorical_features=["x"], missing=missing)
+    assert predict_literals(tree, "sqlite", "TEXT", ["'1'", "'2'", "'2.0'"]) == [0, 1, 1]

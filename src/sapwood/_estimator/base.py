@@ -97,6 +97,8 @@ class Estimator(MultiOutputMixin, Skl2onnxHooks, GrowthParameters):
             for name, value in vars(self).copy().items()
             if not (is_saved(name) or name in ("n_features_in_", "feature_names_in_"))
         }
+        if model.schema.spellings is not None and "_reading" in vars(self):  # A warm start.
+            kept["_reading"] = vars(self)["_reading"]
         self.__dict__ = kept | attributes | {"_model": model, "_cache": {}}
 
     def _cached(self, make: Callable[[Model], Value]) -> Value:

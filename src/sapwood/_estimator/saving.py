@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -63,7 +64,10 @@ def _write_fit(estimator: Any, writer: Writer) -> dict[str, Any]:
 
 def _read_fit(document: dict[str, Any], reader: Reader) -> dict[str, Any]:
     model = read_model(document["model"], reader)
-    return {"_model": model} | read_attributes(document["attributes"], reader, model)
+    attributes = read_attributes(document["attributes"], reader, model)
+    if reading := attributes.get("_reading"):
+        model = replace(model, schema=replace(model.schema, spellings=reading.spellings))
+    return {"_model": model} | attributes
 
 
 def _plain_or_default(name: str, value: Any, default: Any) -> Any:

@@ -59,7 +59,7 @@ def join_schemas(models: Sequence[Model]) -> Schema | None:
         if not all(column.is_part_of(whole) for column in versions):
             return None
         columns.append(whole)
-    return Schema(tuple(columns), schemas[0].named)
+    return replace(schemas[0], columns=tuple(columns))
 
 
 def recode(model: Model, schema: Schema) -> Model:

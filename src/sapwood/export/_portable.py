@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._data.schema import Column
+from sapwood._data.schema.spelling import Spelling
 from sapwood._model.model import Model
 
 from ._nodes import model_of
@@ -44,11 +45,15 @@ def tested_features(model: Model) -> list[int]:
     return [j for j in range(len(model.schema.columns)) if model.is_tested(j)]
 
 
-def trimmed_features(estimator: Any) -> set[int]:
-    """The columns whose text `sapwood fit` read without the spaces around it."""
-    reading = vars(estimator).get("_reading")
-    spellings = reading.spellings if reading else {}
-    return {j for j, spelling in spellings.items() if spelling.trimmed}
+def spelling_of(model: Model, feature: int) -> Spelling:
+    """How the file spelt a column, if the model is from `sapwood fit`."""
+    spelling = model.schema.spelling(feature)
+    if spelling.has_bare_percent:
+        raise ValueError(
+            f"Column {model.schema.names[feature]!r} was read with --unit, so that 5 means 5%, "
+            "and an export cannot convert that exactly. Fit on it as bare numbers, without --unit."
+        )
+    return spelling
 
 
 def spellings(column: Column, language: str) -> list[list[Any]]:

@@ -2,7 +2,7 @@
 
 `cells` reads one value, `libraries` one column as one of the two `series`, and `frames` a whole
 input. `column`, `columns` and `schema` hold what was learnt from the training table, and `assembly`
-puts the encoded columns together.
+puts the encoded columns together. `spelling` holds new cells to the reading of a training file.
 """
 
 from .assembly import Matrix

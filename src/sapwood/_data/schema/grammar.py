@@ -5,6 +5,14 @@ FEW_VALUES = 20
 #: Text among numbers is a slip up to this share, and beyond it a category, like "5more".
 STRAY_SHARE = 0.1
 
+#: A missing value in any column.
+MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", r"\N")
+#: Also a missing value, in any case, among numbers, dates or booleans. Among text it is a category.
+NO_QUANTITY = (
+    r"(?i)^(n[./]?a\.?|<na>|[+-]?nan|nat|null|none|nil|missing|\\n|[-–—.?]+"
+    r"|#(n/a|div/0!|value!|ref!|name\?|num!|null!))$"
+)
+
 # Any number, given its whole part, its decimal mark and its words.
 _NUMBER = r"[-+]?(({whole}({mark}[0-9]*)?|{mark}[0-9]+)(e[-+]?[0-9]+)?|{words})"
 _GROUPED = "([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}})"

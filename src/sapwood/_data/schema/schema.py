@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -20,9 +20,10 @@ from .assembly import Matrix, Part, assemble, group_blocks, left_out, visit_colu
 from .cells import read_cell
 from .column import QUANTITIES, Column
 from .columns import Columns, default_names
-from .frames import EXACT, Frame, open_frame, read_sparse
+from .frames import EXACT, Frame, PandasFrame, open_frame, read_sparse
 from .libraries import read_series
 from .series import Mask
+from .spelling import Respeller, Spelling
 from .unseen import UnseenCategoryWarning, describe_counts, describe_unseen
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -33,6 +34,8 @@ class Schema:
     columns: Sequence[Column]
     #: Whether the names came with the table, and so are matched at prediction.
     named: bool
+    #: By position, how the file spelt its columns, if the model was fitted on the command line.
+    spellings: Mapping[int, Spelling] | None = field(default=None, compare=False)
 
     @cached_property
     def _columns(self) -> Columns:
@@ -60,7 +63,23 @@ class Schema:
 
     @cached_property
     def _is_plain(self) -> bool:
-        return all(column.is_plain for column in self.special.values())
+        return not self._respelt and all(column.is_plain for column in self.special.values())
+
+    def spelling(self, j: int) -> Spelling:
+        return (self.spellings or {}).get(j, Spelling())
+
+    def _respeller(self, j: int) -> Respeller:
+        if j not in self._respellers:
+            self._respellers[j] = Respeller(self.columns[j], self.spelling(j))
+        return self._respellers[j]
+
+    @cached_property
+    def _respellers(self) -> dict[int, Respeller]:
+        return {}
+
+    @cached_property
+    def _respelt(self) -> list[int]:
+        return [j for j in self.spellings or () if self._respeller(j).needs_whole_column]
 
     @cached_property
     def _categorical(self) -> list[int]:
@@ -139,6 +158,8 @@ class Schema:
         sources = self.locate(frame)
         for j, (categorical, typed) in growing.items():
             series = frame.series(sources[j], self.names[j])
+            if self.spellings is not None:
+                series = self._respeller(j).series(series)
             self.columns[j].encode(series)  # Refuses a value of another type.
             learnt[j] = Column.learn(self.names[j], series, categorical, rows, typed)
         return self.extended(learnt)
@@ -187,15 +208,15 @@ class Schema:
             matrix = read_sparse(X)
             self._check_width(matrix.shape[1])
             if not self._is_plain:
-                name = next(column.name for column in self.columns if not column.is_plain)
-                raise ValueError(f"Column {name!r} needs a dense X, but X is sparse.")
+                j = min([*self._respelt, *(j for j, c in self.special.items() if not c.is_plain)])
+                raise ValueError(f"Column {self.names[j]!r} needs a dense X, but X is sparse.")
             return matrix
 
         frame = open_frame(X)
         sources = self.locate(frame)
         unseen: dict[int, str] = {}
         is_short = frame.shape[0] == 1 and not (self._is_plain and len(sources) > 200)
-        row = frame.first_row() if is_short else None
+        row = frame.first_row() if is_short and not self._respelt else None
         if row is None:
             matrix = self._encode_columns(frame, sources, unseen, n_threads)
         else:
@@ -209,17 +230,20 @@ class Schema:
         self, frame: Frame, sources: Sequence[int], unseen: dict[int, str], n_threads: int
     ) -> Matrix:
         changed = {j: column for j, column in self.special.items() if not column.is_plain}
+        changed |= {j: self.columns[j] for j in self._respelt}
         parts = [
             (group, frame.block([sources[j] for j in group]))
             for _, group in group_blocks(frame, sources, changed.keys())
         ]
-        texts = [j for j, column in changed.items() if column.matches_by_text]
+        texts = [j for j, c in changed.items() if c.matches_by_text and not self.spellings]
         codes = frame.look_up({sources[j]: changed[j].categories for j in texts})
         parts += [([j], codes[sources[j]][:, None]) for j in texts if sources[j] in codes]
 
         def encode(j: int, values: Any) -> None:
             column = self.columns[j]
             series = read_series(values, column.name)
+            if self.spellings is not None:
+                series = self._respeller(j).series(series, isinstance(frame, PandasFrame))
             encoded = column.encode(series)
             parts.append(([j], encoded[:, None]))
             if column.categories:
@@ -234,6 +258,11 @@ class Schema:
         self, frame: Frame, row: Sequence[Any], sources: Sequence[int], unseen: dict[int, str]
     ) -> Matrix:
         """For one row, cell by cell is much quicker than column by column."""
+        if self.spellings is not None:
+            row = list(row)
+            for j, source in enumerate(sources):
+                if isinstance(row[source], str) and self.columns[j].kind != "ignored":
+                    row[source] = self._respeller(j).cell(row[source])
         encoded = []
         for column, is_plain, source in zip(self.columns, self._plain, sources, strict=True):
             value = row[source]
@@ -243,7 +272,8 @@ class Schema:
                 value = column.encode_cell(read_cell(value, column.name))
             encoded.append(value)
         for j in self._needs_all_digits if frame.rounds_rows else ():
-            encoded[j] = self.columns[j].encode(frame.series(sources[j], self.names[j]))[0]
+            if row[sources[j]] is not None:
+                encoded[j] = self.columns[j].encode(frame.series(sources[j], self.names[j]))[0]
         for j in self._categorical:
             if math.isnan(encoded[j]):
                 column = self.columns[j]

@@ -5,30 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
+
+from sapwood._data.schema.spelling import Spelling as Spelling
 
 #: Unless something shows otherwise, a year of two digits is one of the hundred from this.
 FIRST_YEAR = 1970
-
-
-class Spelling(NamedTuple):
-    """How a column's values are written. None is a matter that is not settled."""
-
-    #: "point" or "comma".
-    decimal: str | None = None
-    #: "dmy", "mdy" or "ymd".
-    date_order: str | None = None
-    #: The first of the hundred years that a year of two digits can mean.
-    first_year: int | None = None
-    #: Such as "%" or "kg"; "" for bare numbers.
-    unit: str | None = None
-    #: Whether a bare number is in `unit` too.
-    unit_is_optional: bool = False
-    #: Words that mean a missing value, and usual ones that do not.
-    missing: tuple[str, ...] = ()
-    not_missing: tuple[str, ...] = ()
-    #: Whether categories were read without any spaces around them.
-    trimmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,6 +71,7 @@ def _is_sound(spelling: Spelling) -> bool:
         and (spelling.first_year is None or _are_below([spelling.first_year], 9901))
         and (spelling.unit is None or type(spelling.unit) is str)
         and type(spelling.unit_is_optional) is type(spelling.trimmed) is bool
+        and type(spelling.thousands) is bool
         and type(spelling.missing) is type(spelling.not_missing) is tuple
         and all(type(word) is str for word in spelling.missing + spelling.not_missing)
     )

@@ -74,12 +74,11 @@ def _renamed(names: list[str], changes: list[tuple[str, str]], what: str) -> lis
 
 def _say_what_it_needs(model: Any, engine: str) -> None:
     """An export takes values, and not the way that the training file spelt them."""
-    fitted, reading = vars(model)["_model"], vars(model).get("_reading")
-    spellings = reading.spellings if reading else {}
+    fitted = vars(model)["_model"]
     needs = defaultdict(list)
     for j, column in enumerate(fitted.schema.columns):
         if fitted.is_tested(j):
-            for need in _needs(column, spellings.get(j, Spelling()), engine):
+            for need in _needs(column, fitted.schema.spelling(j), engine):
                 needs[need].append(repr(column.name))
     for need, names in needs.items():
         say(f"The export needs {need}, in {listed(names)}.")
@@ -90,8 +89,6 @@ def _needs(column: Column, spelling: Spelling, engine: str) -> Iterator[str]:
         yield "0.05 for 5%"
     elif spelling.unit or spelling.decimal == "comma":
         yield "bare numbers such as 1234.5"
-    if spelling.missing:
-        yield f"a missing value in place of {' or '.join(map(repr, spelling.missing))}"
     if engine == "onnx" and spelling.trimmed and column.holds_text:
         yield "text without spaces around it"
     if engine == "sqlite" and column.kind in ("date", "datetime"):

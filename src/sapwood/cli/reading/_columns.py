@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,12 +10,13 @@ from typing import Any
 
 import polars as pl
 
-from sapwood._data.schema.cells import Category
+from sapwood._data.schema.grammar import MISSING, NO_QUANTITY
+from sapwood._data.schema.spelling import category_key
 from sapwood._model.format.reading import Spelling
 from sapwood.cli._console import option, say
 
 from ._sheet import RowError, Sheet, as_text
-from ._spellings import CONVENTIONS, MISSING, NO_QUANTITY, parse, shown_convention, unit_of
+from ._spellings import CONVENTIONS, parse, shown_convention, unit_of
 
 #: A cell of each kind matches this, which is much quicker to find out than to parse it.
 SIGNS = {
@@ -74,15 +74,6 @@ def kind_of(dtype: pl.DataType) -> str:
     kinds: dict[Any, str] = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "date"}
     kinds |= {pl.Time: "time", pl.Duration: "duration"}
     return "number" if dtype.is_numeric() else kinds.get(dtype.base_type(), "category")
-
-
-def category_key(category: Category) -> str:
-    """The same for 3, "3" and "3.0", and for True and "TRUE", but not for "7" and "007"."""
-    text = unicodedata.normalize("NFC", str(category)).strip()
-    whole, _, fraction = text.partition(".")
-    if whole.lstrip("-").isdecimal() and fraction.isdecimal():
-        return f"{whole}.{fraction.rstrip('0')}".removesuffix(".")
-    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def blanked(cells: pl.Series, marked: pl.Series) -> pl.Series:

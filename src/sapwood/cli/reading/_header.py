@@ -12,8 +12,9 @@ from statistics import median
 
 import polars as pl
 
+from sapwood._data.schema.grammar import NO_QUANTITY
+
 from ._sheet import RowError, Sheet, Traits, fold
-from ._spellings import NO_QUANTITY
 
 Rows = Sequence[Sequence[str]]
 

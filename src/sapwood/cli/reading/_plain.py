@@ -10,11 +10,10 @@ import re
 
 import polars as pl
 
-from sapwood._data.schema.grammar import TWO_READINGS
+from sapwood._data.schema.grammar import NO_QUANTITY, TWO_READINGS
 from sapwood._model.format.reading import Spelling
 
 from ._sheet import stripped
-from ._spellings import NO_QUANTITY
 
 _ISO = (
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"

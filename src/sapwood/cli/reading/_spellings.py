@@ -11,13 +11,6 @@ from sapwood._data.schema.cells import DAY, SECOND
 from sapwood._data.schema.grammar import DATES, MARKS, NUMBER, YEAR_FIRST
 from sapwood._model.format.reading import FIRST_YEAR, Spelling
 
-#: A missing value in any column.
-MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", r"\N")
-#: Also a missing value, in any case, among numbers, dates or booleans. Among text it is a category.
-NO_QUANTITY = (
-    r"(?i)^(n[./]?a\.?|<na>|[+-]?nan|nat|null|none|nil|missing|\\n|[-–—.?]+"
-    r"|#(n/a|div/0!|value!|ref!|name\?|num!|null!))$"
-)
 #: Where the same text can have two readings: the field of a Spelling that decides, and its choices.
 CONVENTIONS = {"number": ("decimal", ("point", "comma")), "date": ("date_order", ("dmy", "mdy"))}
 

@@ -16,6 +16,7 @@ import polars as pl
 
 from sapwood._data.schema import Column, Schema
 from sapwood._data.schema.cells import DAY, SECOND, Category
+from sapwood._data.schema.spelling import category_key
 from sapwood._model.format.reading import FIRST_YEAR, Reading, Spelling
 from sapwood.cli._console import counted, option, say
 
@@ -317,7 +318,7 @@ class _Categories:
     @cached_property
     def _known(self) -> dict[str, Category]:
         categories = self.column.categories
-        known = {columns.category_key(category): category for category in categories}
+        known = {category_key(category): category for category in categories}
         return known | {category: category for category in categories if isinstance(category, str)}
 
     @cached_property
@@ -329,7 +330,7 @@ class _Categories:
         text, known = columns.category_text(sheet.column(self.name), self.spelling), self._known
         found = {}
         for cell in text.unique().drop_nulls().to_list():
-            category = known[cell] if cell in known else known.get(columns.category_key(cell))
+            category = known[cell] if cell in known else known.get(category_key(cell))
             if category is not None:
                 found[cell] = category
         unseen = ~text.is_in([*found, *columns.usual_missing(self.spelling)])

@@ -299,7 +299,12 @@ class Trainer:
             return words
         default = "point" if self.traits.separator == "," else None
         decimal = found.decimal or guesser.convention("number") or default
-        return found._replace(decimal=decimal, date_order=None, first_year=None)
+        text = self.sheet.cells[values.name]
+        is_whole = decimal == "comma" and values.dtype.is_integer() and text.dtype == pl.String
+        thousands = is_whole and text.str.contains(r"\d\.\d{3}").any()
+        return found._replace(
+            decimal=decimal, date_order=None, first_year=None, thousands=thousands
+        )
 
 
 def _find_structure(options: Namespace, top: Sheet, taken: set[str]) -> dict[str, str]:

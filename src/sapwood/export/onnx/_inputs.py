@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from sapwood._data.schema import Column
-from sapwood._data.schema.cells import SECOND, TICKS
+from sapwood._data.schema.cells import SECOND, TICKS, Moment
+from sapwood._data.schema.spelling import Spelling
 
 from .._portable import spellings
 from .._thresholds import is_time
@@ -17,6 +18,7 @@ NO_INTEGER = np.iinfo(np.int64).min
 #: The code of a missing value or an unseen category. onnxruntime 1.32 can send NaN the wrong way
 #: through two tests for categories in a row.
 NO_CATEGORY = -1
+_PADDED = r"(?s)[\s\pZ]+[^\s\pZ].*|.*[^\s\pZ][\s\pZ]+"
 
 
 def input_type(column: Column) -> Any:
@@ -37,6 +39,39 @@ def describe(column: Column, time_unit: str) -> str:
     start = {"duration": "as a duration", "time": "since midnight"}.get(column.kind, "since 1970")
     meaning = f"Time in {time_unit} {start}{' in UTC' * column.zoned}"
     return f"{meaning if is_time(column) else 'An integer'}. {NO_INTEGER} is missing."
+
+
+def respell(graph: Graph, column: Column, spelling: Spelling, source: str, time_unit: str) -> str:
+    """`source` without what `sapwood fit` took for missing values. It fails on what it would
+    misread."""
+    dtype = input_type(column)
+    if dtype is object and spelling.trimmed:
+        # No operator trims text alike in all runtimes.
+        graph.opsets[""] = 20
+        is_padded = graph.add("RegexFullMatch", source, pattern=_PADDED)
+        return _unless(graph, is_padded, source, f"{column.name}: strip the spaces around its text")
+    if column.kind == "category":
+        return source
+    if spelling.thousands and dtype is np.float64:
+        is_fraction = graph.add("Greater", source, graph.add("Floor", source))
+        advice = f"{column.name}: give whole numbers, as 250.000 meant 250000"
+        source = _unless(graph, is_fraction, source, advice)
+    values: list[Any] = spelling.missing_numbers()
+    if is_time(column):
+        moments = (x for x in spelling.missing_values() if isinstance(x, Moment))
+        values = [moment.nanoseconds // TICKS[time_unit] for moment in moments]
+    for value in values:
+        if dtype is np.float64 or (value == int(value) and abs(value) < 2**63):
+            missing = np.nan if dtype is np.float64 else NO_INTEGER
+            source = graph.add("Where", graph.add("Equal", source, dtype(value)), missing, source)
+    return source
+
+
+def _unless(graph: Graph, is_wrong: str, source: str, advice: str) -> str:
+    """`source`, which has one column. A wrong row asks for a second: the error names the node."""
+    checked = graph.add("GatherElements", source, graph.cast(is_wrong, np.int64), axis=1)
+    graph.nodes[-1].name = advice
+    return checked
 
 
 def encode(graph: Graph, column: Column, source: str, time_unit: str) -> str:

@@ -12,9 +12,16 @@ from onnx import ModelProto, ValueInfoProto, helper
 from sapwood._data.targets import Target
 from sapwood._model.model import Model
 
-from .._portable import input_names, plain_labels, portable_model, tested_features, with_class_names
+from .._portable import (
+    input_names,
+    plain_labels,
+    portable_model,
+    spelling_of,
+    tested_features,
+    with_class_names,
+)
 from ._graph import Graph, tensor_type
-from ._inputs import describe, encode, input_type
+from ._inputs import describe, encode, input_type, respell
 from ._shared import sum_shared
 from ._trees import sum_trees
 
@@ -89,7 +96,8 @@ def array_type(model: Model) -> Any:
 def split_array(graph: Graph, model: Model, array: str, dtype: Any) -> dict[int, str] | str:
     """Each needed column of an array, in its `input_type`; or the array, if trees can read it."""
     columns, features = model.schema.columns, needed_features(model)
-    if dtype is np.float64 and all(columns[j].is_plain for j in features):
+    is_plain = all(columns[j].is_plain for j in features) and not model.schema.spellings
+    if dtype is np.float64 and is_plain:
         return array
     sources = {j: graph.add("Gather", array, [j], axis=1) for j in features}
     return {
@@ -117,7 +125,7 @@ def add_predictions(
         matrix, position = sources, {j: j for j in tested_features(model)}
     else:
         columns = [
-            encode(graph, model.schema.columns[j], source, time_unit)
+            _read_column(graph, model, j, source, time_unit)
             if model.is_tested(j)
             else graph.add("Expand", 0.0, graph.add("Shape", source))
             for j, source in sources.items()
@@ -134,6 +142,12 @@ def add_predictions(
         graph.add("Squeeze", values, [1], output=prediction)
     else:
         graph.add("Identity", values, output=prediction)
+
+
+def _read_column(graph: Graph, model: Model, feature: int, source: str, time_unit: str) -> str:
+    column = model.schema.columns[feature]
+    source = respell(graph, column, spelling_of(model, feature), source, time_unit)
+    return encode(graph, column, source, time_unit)
 
 
 def label_type(target: Target) -> Any:

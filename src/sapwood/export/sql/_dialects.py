@@ -9,8 +9,6 @@ from math import ulp
 
 #: SQLite limits the depth of an expression to 1,000, and a chain is as deep as it is long.
 LONGEST_CHAIN = 500
-#: A cell as a type of number. A bare CAST reads text such as 'NA' as 0; this makes it NULL.
-SQLITE_NUMBER = "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS {1}) END"
 _UNWRITABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -21,6 +19,11 @@ class Dialect:
     #: letter for letter.
     as_number: str
     as_text: str
+    #: Templates that take the white space from around a text, that tell whether a cell is text,
+    #: and that stop the statement with a message.
+    trim: str
+    is_text: str
+    fail: str
     #: The template of a float64, whose digits would otherwise make a decimal number.
     double: str
     greatest: str
@@ -96,8 +99,12 @@ def chain(terms: list[str], operator: str) -> str:
 DIALECTS = {
     "sqlite": Dialect(
         "SQLite",
-        as_number=SQLITE_NUMBER.format("{0}", "REAL"),
+        as_number="CAST({} AS REAL)",
         as_text="CAST({} AS TEXT) COLLATE BINARY",
+        trim="TRIM({}, CHAR(32, 9, 10, 13, 160, 12288))",
+        is_text="TYPEOF({}) = 'text'",
+        # RAISE is only for triggers, but the error for a bad path quotes it.
+        fail="JSON_EXTRACT('0', {})",
         double="{}",
         greatest="MAX",
         fence="LIMIT -1 OFFSET 0",
@@ -109,6 +116,9 @@ DIALECTS = {
         "DuckDB",
         as_number="NULLIF(CAST({} AS DOUBLE), 'NaN')",
         as_text='CAST({} AS VARCHAR) COLLATE "C"',
+        trim="TRIM({}, ' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160) || CHR(12288))",
+        is_text="TYPEOF({}) = 'VARCHAR'",
+        fail="ERROR({})",
         double="{}",
         greatest="GREATEST",
         fence="",
@@ -120,6 +130,9 @@ DIALECTS = {
         "PostgreSQL",
         as_number="NULLIF(CAST({} AS FLOAT8), 'NaN')",
         as_text='CAST({} AS TEXT) COLLATE "C"',
+        trim=r"BTRIM({}, E' \t\n\r\u00a0\u3000')",
+        is_text="PG_TYPEOF({}) IN ('text', 'varchar', 'bpchar')",
+        fail="CAST({} AS BOOLEAN)",
         double="{}::FLOAT8",
         greatest="GREATEST",
         fence="OFFSET 0",

@@ -1,4 +1,4 @@
-"""One of the user's columns in SQL: how it is read, and how it is tested."""
+"""One of the user's columns in SQL: how its values are written and tested."""
 
 from __future__ import annotations
 
@@ -12,33 +12,11 @@ from sapwood._data.schema.column import QUANTITIES
 from .. import _thresholds as thresholds
 from .._conditions import Condition
 from .._portable import spellings
-from ._dialects import SQLITE_NUMBER, Dialect
-
-# SQLite's own functions move a time to UTC, but round its fraction, so that is carried past them.
-_ZONE = "LTRIM(SUBSTR({0}, 20), '.0123456789')"
-_SQLITE_UTC = (
-    f"DATETIME(SUBSTR({{0}}, 1, 19) || {_ZONE}) || "
-    f"SUBSTR({{0}}, 20, LENGTH(SUBSTR({{0}}, 20)) - LENGTH({_ZONE}))"
-)
-# SQLite has no booleans, and keeps those of a CSV file as the words that they were.
-_SQLITE_BOOLEAN = (
-    "CASE LOWER({0}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
-    f"ELSE {SQLITE_NUMBER.format('{0}', 'INTEGER')} END"
-)
-#: DuckDB makes a BOOLEAN column of these words, in any case, when it loads a CSV file.
-_DUCKDB_BOOLEANS = {
-    "true": "true",
-    "t": "true",
-    "yes": "true",
-    "false": "false",
-    "f": "false",
-    "no": "false",
-}
+from ._dialects import Dialect
 
 
 class Input:
-    def __init__(self, column: Column, name: str, dialect: Dialect, is_trimmed: bool) -> None:
-        self.is_trimmed = is_trimmed
+    def __init__(self, column: Column, name: str, dialect: Dialect) -> None:
         self.column, self.name, self.dialect = column, dialect.name(name), dialect
         self.values = [["0"], ["1"]]
         if column.kind == "category":
@@ -56,48 +34,6 @@ class Input:
                 self.time_type = "TIMESTAMPTZ" if column.zoned else "INTERVAL"
             elif dialect.title == "PostgreSQL":
                 self.time_type = "TIME" if column.kind == "time" else "TIMESTAMP"
-
-    def read(self, source: str, unseen_as_null: bool) -> str:
-        """The expression that the tests see in place of the column `source`."""
-        column, dialect = self.column, self.dialect
-        is_sqlite = dialect.title == "SQLite"
-        as_boolean = _SQLITE_BOOLEAN if is_sqlite else "CAST({} AS INTEGER)"
-        if column.kind == "category":
-            if column.holds_text:
-                source = self._read_text(source)
-            elif any(isinstance(category, float) for category in column.categories):
-                source = dialect.as_number.format(source)
-            elif all(isinstance(category, bool) for category in column.categories):
-                source = as_boolean.format(source)
-            if not unseen_as_null:
-                return source
-            seen = ", ".join(value for forms in self.values for value in forms)
-            return f"CASE WHEN {source} IN ({seen}) THEN {source} END"
-        if column.kind == "boolean":
-            return as_boolean.format(source)
-        if column.is_plain:
-            return dialect.as_number.format(source)
-        if self.time_type:
-            return f"CAST({source} AS {self.time_type})"
-        if column.kind in ("number", "duration"):
-            return SQLITE_NUMBER.format(source, "NUMERIC") if is_sqlite else source
-        if column.zoned:
-            return _SQLITE_UTC.format(source)
-        if is_sqlite:  # A word such as 'NA' would sort after every date.
-            return f"CASE WHEN {source} GLOB '[0-9]*' THEN REPLACE({source}, 'T', ' ') END"
-        return f"REPLACE(NULLIF(CAST({source} AS TEXT), ''), 'T', ' ')"
-
-    def _read_text(self, source: str) -> str:
-        dialect, categories = self.dialect, self.column.categories
-        text = dialect.as_text.format(source)
-        text = f"TRIM({text})" if self.is_trimmed else text
-        words = {_DUCKDB_BOOLEANS.get(str(word).lower()): word for word in categories}
-        if dialect.title != "DuckDB" or None in words or len(words) < len(categories):
-            return text
-        whens = "".join(
-            f" WHEN '{key}' THEN {dialect.literal(word)}" for key, word in words.items()
-        )
-        return f"CASE WHEN TYPEOF({source}) = 'BOOLEAN' THEN CASE {text}{whens} END ELSE {text} END"
 
     def test(self, condition: Condition) -> str:
         """What is true of just the values that meet `condition`."""

@@ -16,10 +16,11 @@ from .._portable import (
     input_names,
     plain_labels,
     portable_model,
+    spelling_of,
     tested_features,
-    trimmed_features,
     with_class_names,
 )
+from ._cells import Cells
 from ._dialects import DIALECTS, Dialect, chain
 from ._inputs import Input
 from ._limits import check_nesting, check_size
@@ -42,7 +43,8 @@ def export_sql(
     """Write a fitted tree or forest as one SELECT statement, which predicts as the model does.
 
     It gives the column `prediction` and, for a classifier, `proba_<class>` for each class. A model
-    that the database would not take, or could not run exactly, raises ValueError.
+    that the database would not take, or could not run exactly, raises ValueError. The statement
+    fails on a cell that it cannot read, such as a date that is not in ISO 8601.
 
     Parameters
     ----------
@@ -72,10 +74,11 @@ def export_sql(
     while any(names[j].lower().startswith(prefix) for j in features):
         prefix = "_" + prefix
     carried = [(f"{prefix}_{i}",) * 2 for i in range(len(kept))]
-    trimmed = trimmed_features(model)
-    inputs = {j: Input(fitted.schema.columns[j], names[j], sql, j in trimmed) for j in features}
+    inputs = {j: Input(fitted.schema.columns[j], names[j], sql) for j in features}
     read = [(name, f"t.{sql.name(own)}") for (name, _), own in zip(carried, kept, strict=True)]
-    read += [(x.name, x.read(f"t.{x.name}", fitted.missing != "learn")) for x in inputs.values()]
+    for j, x in inputs.items():
+        value = Cells(x, spelling_of(fitted, j)).read(unseen_as_null=fitted.missing != "learn")
+        read.append((x.name, value))
     source = ".".join(map(sql.name, [table] if isinstance(table, str) else table))
     statement = _select(read or [("one", "1")], f"{source} AS t")
 
