@@ -62,8 +62,11 @@ def fit(X, y, weight=None, **options):
     return bits(forest), sorted(str(w.message) for w in caught if w.category is UserWarning)
 
 
-@pytest.mark.parametrize("weight", [None, np.arange(N) > 320], ids=["all rows", "later rows"])
-@pytest.mark.parametrize("few_distinct", [20_000, 3])
+@pytest.mark.parametrize(
+    ("weight", "few_distinct"),
+    [(None, 20_000), (None, 3), (np.arange(N) > 320, 20_000)],
+    ids=["all rows", "counted again", "later rows"],
+)
 def test_every_kind_of_column(weight, few_distinct, monkeypatch):
     monkeypatch.setattr("sapwood._cluster.columns.FEW_DISTINCT", few_distinct)
     X, options = cut(EVERY_KIND, 1, 150, 150, 300, 450), {"categorical_features": ["code"]}

@@ -98,16 +98,15 @@ def test_a_sorted_table_scores_as_a_local_forest_with_that_many_rows():
     assert errors[0] == pytest.approx(errors[1], rel=0.25)
 
 
-@pytest.mark.parametrize("options", [{"class_weight": "balanced"}, {"bootstrap": "balanced"}])
-def test_balancing_finds_more_of_a_small_class(options):
+def test_balancing_finds_more_of_a_small_class():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(8000, 4)))
     y = X[0] + rng.normal(size=8000) > 2
     recall = []
-    for given in {}, options:
+    for given in {}, {"class_weight": "balanced"}, {"bootstrap": "balanced"}:
         forest = sw.RandomForestClassifier(40, rows_per_sample=2000, random_state=0, **given)
         recall.append(forest.fit(cut(X[:4000], 99), y[:4000]).predict(X[4000:][y[4000:]]).mean())
-    assert recall[1] > recall[0] + 0.08
+    assert min(recall[1:]) > recall[0] + 0.08
 
 
 def test_tuned_forests_are_joined_by_the_mean_of_their_scores():

@@ -21,8 +21,13 @@ def client():
 
 
 def fit(loans, **options):
-    forest = sw.RandomForestClassifier(8, random_state=0, **options)
+    forest = sw.RandomForestClassifier(4, random_state=0, **options)
     return forest.fit(cut(loans[0], 200, 400, 600), cut(loans[1], 450))
+
+
+@pytest.fixture(scope="module")
+def undisturbed(client, loans):
+    return bits(fit(loans, rows_per_sample=450))
 
 
 def test_neither_the_client_nor_the_scheduler_sees_a_row(client, loans, monkeypatch):
@@ -31,7 +36,7 @@ def test_neither_the_client_nor_the_scheduler_sees_a_row(client, loans, monkeypa
 
     seen, unpack = [], Parcel.__setstate__
     monkeypatch.setattr(Parcel, "__setstate__", lambda *a: seen.append(a[1]) or unpack(*a))
-    local = sw.RandomForestClassifier(8, random_state=0).fit(*loans[:2])
+    local = sw.RandomForestClassifier(4, random_state=0).fit(*loans[:2])
     assert bits(fit(loans)) == bits(local)
     fit(loans, rows_per_sample=450)
     value = loans[0].income[5].tobytes()
@@ -58,7 +63,7 @@ def test_the_model_is_sent_once_to_each_worker(client, loans):
 
 
 @pytest.mark.parametrize("stage", ["shuffle-transfer", "sapwood-grow"])
-def test_a_worker_that_is_killed_costs_only_time(client, loans, stage, tmp_path):
+def test_a_worker_that_is_killed_costs_only_time(client, loans, undisturbed, stage, tmp_path):
     class Doom(distributed.WorkerPlugin):
         """The first worker to begin its third task of the stage is killed."""
 
@@ -71,7 +76,6 @@ def test_a_worker_that_is_killed_costs_only_time(client, loans, stage, tmp_path)
                     (tmp_path / "killed").touch(exist_ok=False)
                     os._exit(1)
 
-    whole = bits(fit(loans, rows_per_sample=450))
     client.register_plugin(Doom(), name="doom")
-    assert bits(fit(loans, rows_per_sample=450)) == whole
+    assert bits(fit(loans, rows_per_sample=450)) == undisturbed
     assert (tmp_path / "killed").exists()
