@@ -113,6 +113,11 @@ def test_small_files_of_pandas_whose_types_and_indexes_differ(run, cluster):
     run(f"predict model '?.parquet' --keep n --keep note -o out.parquet {cluster}")
     assert pd.read_parquet("out.parquet").count().tolist() == [10, 5, 15]
 
+    table[10:].assign(n=2**62 + 1, note="y").to_parquet("c.parquet")
+    assert str(2**62 + 1) in run(f"predict model '?.parquet' --keep n {cluster}").out
+    said = run(f"predict model '?.parquet' --keep n -o out.parquet {cluster}", fails=True).err
+    assert "--keep n is Float64 in" in said and "c.parquet, and no one type" in said
+
 
 def test_dates_in_two_orders_are_refused(run, cluster):
     for name, day in ("a", "31/01/2024"), ("b", "01/31/2024"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from argparse import Namespace
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -15,6 +15,7 @@ import polars as pl
 from sapwood._cluster.tasks import Parcel, send
 from sapwood._model.format.reading import Reading
 from sapwood._model.model import Model
+from sapwood.cli._output import suffix_of
 from sapwood.cli.commands._scores import Scores
 from sapwood.cli.reading.folders import Slice
 from sapwood.cli.reading.scoring import Unseen, read_sheet
@@ -43,8 +44,12 @@ def score_on_cluster(
     tasks = (client.submit(_score, scoring, Parcel(part), pure=False) for part in slices)
     ahead = deque(islice(tasks, SLICES_AHEAD * sum(client.nthreads().values()) + 1))
     remarks, unseen = Remarks(), dict[str, Unseen]()
-    for n_done in range(1, len(slices) + 1):
+    first_types: Mapping[str, Any] = {}
+    for n_done, part in enumerate(slices, 1):
         tables, own, found = ahead.popleft().result().value
+        first_types = first_types or tables[0].schema
+        if suffix_of(options.output) == ".parquet":
+            _check_types(slices[0], first_types, part, tables[0].schema)
         ahead.extend(islice(tasks, 1))
         remarks = remarks.join(own)
         unseen |= {name: unseen[name].join(u) if name in unseen else u for name, u in found.items()}
@@ -52,6 +57,17 @@ def score_on_cluster(
     remarks.say()
     for column in unseen.values():
         column.say()
+
+
+def _check_types(
+    first: Slice, first_types: Mapping[str, Any], part: Slice, types: Mapping[str, Any]
+) -> None:
+    for name, dtype in types.items():
+        if dtype != first_types[name]:
+            raise ValueError(
+                f"--keep {name} is {first_types[name]} in {first.path} and {dtype} in {part.path}, "
+                "and no one type of Parquet holds both. Write a .csv file, or correct the files."
+            )
 
 
 def _score(scoring: _Scoring, parcel: Parcel[Slice]) -> Parcel[Any]:

@@ -50,10 +50,13 @@ class Slice:
 
 
 def _widen(cells: pl.Series, dtype: pl.DataType | None) -> pl.Series:
-    """Values of another kind than the table's stay as they are, to be named by their reader."""
+    """Values of another kind than the table's stay as they are, to be named by their reader. So
+    do integers that a float would round."""
     if dtype is None or (cells.count() and kind_of(cells.dtype) != kind_of(dtype)):
         return cells
-    return cells.cast(dtype)
+    wide = cells.cast(dtype)
+    is_rounded = cells.dtype.is_integer() and not wide.cast(cells.dtype, strict=False).equals(cells)
+    return cells if is_rounded else wide
 
 
 @contextmanager
@@ -101,7 +104,9 @@ def _join_columns(paths: list[Path], heads: list[Sheet]) -> dict[str, pl.DataTyp
     schemas = [head.cells.schema for head in heads]
     types = dict.fromkeys(name for name in schemas[0] if name in everywhere)
     for name in types:
-        own = dict.fromkeys(schema[name] for schema in schemas)
+        own = list(dict.fromkeys(schema[name] for schema in schemas))
+        if any(dtype.is_temporal() or dtype == pl.Boolean for dtype in own):
+            own = [dtype for dtype in own if not dtype.is_float()]  # pandas' column of no values
         with suppress(pl.exceptions.PolarsError):
             empty = [pl.DataFrame(schema={name: dtype}) for dtype in own]
             types[name] = pl.concat(empty, how="vertical_relaxed").dtypes[0]
