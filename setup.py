@@ -78,6 +78,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file.
             compiler_directives={
                 "language_level": 3,
                 "boundscheck": BOUNDSCHECK,
+                "show_performance_hints": not BOUNDSCHECK,
                 "wraparound": False,
                 "initializedcheck": False,
                 "cdivision": True,
