@@ -37,6 +37,8 @@ QUANTILES = [0.05, 0.5, 0.95]
 SHAP_ROWS = 100
 #: In seconds. The target for idle cores is about fits that take longer.
 LONG_FIT = 0.25
+#: A fit is repeated for this long, to find how much a core idles.
+IDLE_SECONDS = 2
 
 
 class Unsupported(Exception):
@@ -185,9 +187,16 @@ class Sapwood(ScikitLearn):
         return self.model.apply(self.data.X_test[:10_000])
 
     def idle(self):
-        """For how long a core idles in a long fit: serial parts, waits and the last tree."""
-        if self.fit() > LONG_FIT:
-            return 100 * max(0, self.case.threads * self.wall / self.cpu - 1)
+        """For how long a core idles in a long fit: serial parts, waits and the last tree.
+
+        The median fit says whether it is long. Otherwise only disturbed runs of a short one count.
+        """
+        fits, end = [], time.perf_counter() + IDLE_SECONDS
+        while time.perf_counter() < end and len(fits) < 9:
+            fits.append((self.fit(), self.cpu))
+        wall, cpu = np.transpose(fits)
+        if np.median(wall) > LONG_FIT:
+            return 100 * max(0, float(np.median(self.case.threads * wall / cpu)) - 1)
 
     def gil(self):
         return 100 * gil_share(self.train)

@@ -28,8 +28,6 @@ FEWEST_ROUNDS = {"read_time": 5, "serial_shares": 3}
 SELF_CONTAINED = {"pruning_path", "importances", "cross_validate", "command", "gil", "idle"}
 SELF_CONTAINED |= {"read_time", "stump_memory", "predict_memory", "work"}
 SELF_CONTAINED |= {"serial_shares", "contention", "speed_up"}
-#: The steps that are repeated, beside those that give seconds.
-REPEATED = {"idle", "serial_shares"}
 
 PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 
@@ -167,7 +165,7 @@ def measure(suite, case, peers, prepare, rounds):
             elif table.step == "fit":
                 result = {"values": fit_times, "scores": scores}
             else:
-                repeats = rounds if table.unit == "s" or table.step in REPEATED else 1
+                repeats = rounds if table.unit == "s" or table.step in FEWEST_ROUNDS else 1
                 result = {"values": take_turns(workers, table.step, repeats, peers)}
             if table.by_key:
                 result["values"] = result["values"].get("sapwood", {})
