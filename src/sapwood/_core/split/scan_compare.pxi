@@ -51,7 +51,7 @@ cdef inline reals score_cuts(
     """Write the score and the left weight of some cuts of `at`, and return the best score."""
     cdef Compared cuts[CUTS]
     cdef Compared* cut
-    cdef const int32_t* key = &t.key[lane]
+    cdef const int32_t* key = span(t.key, lane, 1)
     cdef double* scores = span(t.bound, first * LANES, n_cuts * LANES) + lane
     cdef double* weights = span(t.weight, first * LANES, n_cuts * LANES) + lane
     cdef reals high = load_keys_as_reals(t.each.high + lane), never = all_reals(-INFINITY)

@@ -94,8 +94,9 @@ cdef inline reals keep_allowed(
     const Criterion* criterion, NodeSums node, reals score, reals weight, reals size, reals amount
 ) noexcept nogil:
     """The score, or -inf where the limits bar a branch."""
-    cdef double whole = node.total[<int>AMOUNTS]
-    score = require(score, size, node.total[<int>SIZE], node.problem.min_size)
+    # A function that returns a vector cannot index a memoryview: with bounds checks, it returns 0.
+    cdef double whole = span(node.total, AMOUNTS, 1)[0]
+    score = require(score, size, span(node.total, SIZE, 1)[0], node.problem.min_size)
     score = require(score, weight, node.weight, node.problem.min_weight)
     if Criterion is Poisson:
         score = require(score, amount, whole, rounding() * whole)
