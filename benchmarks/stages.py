@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from statistics import median
 from unittest.mock import patch
 
 from .libraries import Sapwood
@@ -98,9 +99,9 @@ class StagedFit(Sapwood):
         # While one chain outlasts the others, the search is serial. That must not count twice.
         serial -= min(shares.get("search", 0), chains)
         self.fits.append((serial, wall, cpu, kernel, growth, chains))
-        self.answer(self.data.X_test)
-        _, wall, cpu = timed(self.answer, self.data.X_test)
-        shares["prediction"] = alone(wall, cpu) / cpu
+        # The median, as one of the first calls also prepares the trees for large batches.
+        calls = [timed(self.answer, self.data.X_test)[1:] for _ in range(5)]
+        shares["prediction"] = median(alone(wall, cpu) / cpu for wall, cpu in calls)
         return {stage: 100 * share for stage, share in shares.items()}
 
     def median_fit(self):
