@@ -135,3 +135,15 @@ def test_what_is_no_folder_of_parquet_files_is_refused(run, files):
     Path("many/_delta_log").rmdir()
     Path("many/notes.csv").touch()
     assert "notes.csv is none" in run(f"fit many -o model {nowhere}", fails=True).err
+
+
+def test_dates_that_parquet_holds_as_text_are_cut_as_dates(run, cluster):
+    days = pd.date_range("2020-01-01", periods=200).strftime("%Y-%m-%d")
+    table = pd.DataFrame({"day": days, "late": days > "2020-04-01"})
+    Path("even").mkdir()
+    table[::2].to_parquet("even/part.parquet", index=False)
+    table[1::2].drop(index=91).to_parquet("odd.parquet", index=False)
+    for source in "even/part.parquet", f"even {cluster}":
+        assert "date (1): day" in run(f"fit {source} --target late -o model").err
+        late = run("predict model odd.parquet").out.lower().split()[1:]
+        assert late == ["false"] * 45 + ["true"] * 54

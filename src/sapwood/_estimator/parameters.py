@@ -404,7 +404,7 @@ class TuningParameters:
         1.0,
         [number("(0, 100]")],
         "Trades time for accuracy. The time to fit, the time to predict and the size of the model "
-        "all grow roughly in proportion to it.",
+        "all grow with it.",
     )
     n_estimators: int | str = parameter(
         "auto",

@@ -97,27 +97,27 @@ def read_on_cluster(options: Namespace, slices: list[Slice]) -> TrainingFile:
     read = shared(partial(_read, options, is_numbered))
     parts = [call(read, Parcel(part), name="read") for part in slices]
 
-    def select(names: str | list[str], as_codes: bool = True) -> Partitioned:
-        take = shared(partial(_select, names, as_codes))
+    def select(names: str | list[str], kinds: dict[str, str] | None) -> Partitioned:
+        take = shared(partial(_select, names, kinds))
         return Partitioned([call(take, part, name="select") for part in parts], facts.sizes)
 
     kinds = {name: facts.kinds.get(name, "empty") for name in trainer.names if name != trainer.key}
     declared = [name for name in kinds if trainer.kinds.get(name) == "category"]
     if texts := [name for name in kinds if name in facts.texts and name not in declared]:
-        table, bare = Table(select(texts, False), None), Schema(tuple(map(Column, texts)), True)
+        table, bare = Table(select(texts, None), None), Schema(tuple(map(Column, texts)), True)
         with warnings_to(lambda *_: None):
             learnt, _ = learn_columns(table, bare, dict.fromkeys(range(len(texts)), (False, True)))
         kinds |= {column.name: column.kind for column, _ in learnt.values()}
     names = usable_names(kinds)
     trainer.say_unused(left_out)
     return TrainingFile(
-        select(names),
+        select(names, kinds),
         trainer.target,
-        select(trainer.target),
+        select(trainer.target, {}),
         task,
         [name for name in declared if name in names],
         trainer.record(trainer.sheet.cells[names]),
-        {keyword: select(name) for keyword, name in trainer.structure.items()},
+        {keyword: select(name, None) for keyword, name in trainer.structure.items()},
     )
 
 
@@ -159,7 +159,10 @@ def _read(
     )
 
 
-def _select(names: str | list[str], as_codes: bool, table: Parcel[pl.DataFrame]) -> Any:
+def _select(
+    names: str | list[str], kinds: dict[str, str] | None, table: Parcel[pl.DataFrame]
+) -> Any:
+    """Without `kinds`, all text stays text."""
     chosen = table.value[[names] if isinstance(names, str) else names]
-    chosen = text_as_codes(chosen) if as_codes else chosen
+    chosen = chosen if kinds is None else text_as_codes(chosen, kinds)
     return chosen.to_series() if isinstance(names, str) else chosen

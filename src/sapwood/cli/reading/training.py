@@ -44,15 +44,19 @@ class TrainingFile:
     left_out: dict[str, str] = field(default_factory=dict)
     #: The types that --type gave, by the file's own names.
     types: dict[str, str] = field(default_factory=dict)
+    #: What the estimators will make of each column.
+    kinds: dict[str, str] = field(default_factory=dict)
 
     def with_text_as_codes(self) -> TrainingFile:
         """The same table. Its text then takes a quarter of the memory, or less."""
-        X = text_as_codes(self.X) if isinstance(self.X, pl.DataFrame) else self.X
-        return replace(self, X=X, y=text_as_codes(self.y.to_frame()).to_series())
+        X = text_as_codes(self.X, self.kinds) if isinstance(self.X, pl.DataFrame) else self.X
+        return replace(self, X=X, y=text_as_codes(self.y.to_frame(), {}).to_series())
 
 
-def text_as_codes(table: pl.DataFrame) -> pl.DataFrame:
-    codes: Any = {pl.String: pl.Categorical}
+def text_as_codes(table: pl.DataFrame, kinds: dict[str, str]) -> pl.DataFrame:
+    """Text of another kind than "category", such as ISO dates, is left for the estimators."""
+    texts = [name for name, dtype in table.schema.items() if dtype == pl.String]
+    codes: Any = {n: pl.Categorical for n in texts if kinds.get(n, "category") == "category"}
     return table.cast(codes)
 
 
@@ -153,8 +157,8 @@ class Trainer:
         columns = [c for c in columns if c.count() or c.name not in self.traits.unnamed]
         columns = [values for values in columns if values.name != self.key]
         categorical = [c.name for c in columns if self.kinds.get(c.name) == "category"]
-        usable = usable_names({c.name: _kind_to_be(c, c.name in categorical) for c in columns})
-        X = pl.DataFrame(columns)[usable]
+        kinds = {c.name: _kind_to_be(c, c.name in categorical) for c in columns}
+        X = pl.DataFrame(columns)[usable_names(kinds)]
         self.say_unused(counters)
         categorical = [name for name in categorical if name in X]
         left_out = self.left_out | dict.fromkeys(counters, "it numbers the rows")
@@ -164,7 +168,7 @@ class Trainer:
         }
         reading = self.record(X, guesser)
         return TrainingFile(
-            X, self.target, y, task, categorical, reading, structure, left_out, self.types
+            X, self.target, y, task, categorical, reading, structure, left_out, self.types, kinds
         )
 
     def leave_out(self, counters: list[str]) -> list[str]:
