@@ -159,3 +159,19 @@ def test_what_needs_all_rows_on_one_machine_says_so(loans):
     for call in forest.apply, forest.shap_values, lambda X: sw.compare(X, cut(y)):
         with pytest.raises(TypeError, match="needs all rows on one machine"):
             call(cut(X))
+
+
+@pytest.mark.parametrize("option", [{"oob_score": True}, {"quantiles": True}, {"ccp_alpha": "oob"}])
+def test_a_forest_that_no_worker_could_gather_is_refused(loans, option, monkeypatch):
+    """Each tree takes about 30 kB, and the worker has 1 MB for them and the table."""
+    from sapwood._cluster import memory
+
+    monkeypatch.setattr(memory, "IDLE_BYTES", 0)
+    monkeypatch.setattr("sapwood._cluster.job.find_workers", lambda _: [memory.Worker(1e6, 1)])
+    X, y = cut(loans[0], 9), loans[2]
+    forest = sw.RandomForestRegressor(40, random_state=0, **option)
+    with pytest.raises(ValueError, match=f"{next(iter(option))}.* all trees on one worker.* 1 MB"):
+        forest.fit(X, y)
+    for change in {"n_estimators": 10}, {"min_samples_leaf": 9}, {"rows_per_sample": 900}:
+        assert clone(forest).set_params(**change).fit(X, y).rows_per_sample_ == 900
+    assert len(sw.RandomForestRegressor(40).fit(X, y)) == 40

@@ -56,6 +56,8 @@ def _fit_whole(
     batches = _batches(job, growth, len(seeds) - len(kept), 1)
     needs_all_trees = bool(_ask_out_of_bag(forest))
     with running(job.client, [gathered, growth, *batches]) as (gathered, growth, *batches):
+        if needs_all_trees:
+            _check_room(job, kept, batches[0].result().value if batches else [], len(seeds))
         model = _collect(job, kept, batches, verbose, release=not needs_all_trees)
         if needs_all_trees:
             finish = partial(_finish, forest, seed, kept, None)
@@ -66,6 +68,20 @@ def _fit_whole(
         with running(job.client, [task]) as (finished,):
             pruned, fitted = finished.result().value
     return pruned or model, fitted
+
+
+def _check_room(job: Job, kept: Sequence[Tree], first: list[Tree], n_trees: int) -> None:
+    """Refuse a forest that would kill the worker that gathers it. Its `first` new trees stand for
+    the others, so the user need not wait for those."""
+    old, new = (sum(array.nbytes for tree in trees for array in tree) for trees in (kept, first))
+    n_bytes = old + new / max(len(first), 1) * (n_trees - len(kept))
+    if n_bytes > job.room_for_trees:
+        raise ValueError(
+            f"{_ask_out_of_bag(job.assembly.estimator)} needs all trees on one worker. They would "
+            f"take about {n_bytes / 1e6:,.0f} MB, and the smallest worker has room for "
+            f"{job.room_for_trees / 1e6:,.0f} MB. Do without it, raise min_samples_leaf, or grow "
+            f"fewer trees. To try anyway, set rows_per_sample={job.n_rows}."
+        )
 
 
 def _gather(assembly: Assembly, seed: int, *pieces: Parcel[Piece]) -> Gathered:

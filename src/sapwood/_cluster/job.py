@@ -18,7 +18,7 @@ from sapwood._util.arrays import Floats
 from sapwood._util.warn import warn
 
 from . import is_spread
-from .memory import count_fitting_rows, find_workers
+from .memory import count_fitting_rows, find_room_for_trees, find_workers
 from .pieces import Assembly, encode_part
 from .samples import Deals
 from .survey import survey_table
@@ -41,6 +41,8 @@ class Job:
     n_samples: int
     #: Of all workers.
     n_threads: int
+    #: In bytes, on one worker. It has no bound if the user has set `rows_per_sample`.
+    room_for_trees: float
     table: Table
     #: None if only balancing can make the rows differ in weight.
     weigh: Callable[[Part], Floats] | None
@@ -99,9 +101,10 @@ def start_job(
     with sending_large_values():
         table = Table(X, y, sample_weight=sample_weight, groups=groups, time=time)
         survey, workers = survey_table(estimator, table, earlier), find_workers(client)
-        most = estimator.rows_per_sample
+        most, room = estimator.rows_per_sample, np.inf
         if isinstance(most, str):
             most = count_fitting_rows(workers, survey, table.n_rows, hasattr(estimator, "effort"))
+            room = find_room_for_trees(workers, survey, table.n_rows)
         n_samples = -(-table.n_rows // int(most))
 
         twin = clone(estimator)
@@ -122,6 +125,7 @@ def start_job(
             table.n_rows,
             n_samples,
             sum(worker.n_threads for worker in workers),
+            room,
             table,
             survey.weigh if is_weighted else None,
         )

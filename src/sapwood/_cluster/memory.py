@@ -1,4 +1,4 @@
-"""How many rows a worker can grow trees on."""
+"""How many rows a worker can grow trees on, and how large a forest it can hold beside them."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ IDLE_BYTES = 350e6
 #: For each row: its weights, its place in the order and its draws; and then for each thread, a
 #: tree while it grows, and on its way to the client.
 BYTES_PER_ROW, BYTES_PER_ROW_AND_THREAD = 60, 250
+#: A forest at work on out-of-bag rows takes this many times the bytes of its trees.
+FOREST_AT_WORK = 1.5
 
 
 class Worker(NamedTuple):
@@ -57,3 +59,10 @@ def count_fitting_rows(workers: list[Worker], survey: Survey, n_rows: int, is_tu
     room = min(worker.usable_bytes / worker.n_threads for worker in workers)
     # Under IDLE_BYTES nothing is sure to fit, but a table of a few megabytes makes no difference.
     return min(int(max(room, IDLE_BYTES / 20) / (table + growth)), n_rows)
+
+
+def find_room_for_trees(workers: list[Worker], survey: Survey, n_rows: int) -> float:
+    """The bytes of trees that every worker can hold beside the whole table and its ranks."""
+    table = n_rows * (2 * sum(survey.cell_bytes) + BYTES_PER_ROW)
+    room = min(worker.usable_bytes for worker in workers) - table
+    return max(room, IDLE_BYTES / 20) / FOREST_AT_WORK
