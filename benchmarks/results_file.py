@@ -31,7 +31,8 @@ section gives its command, machine and versions. [Performance](../docs/performan
 - ydf grows to full depth, with leaves of one row, as many candidate features as the others,
   averaged probabilities and no out-of-bag evaluation.
 - The tables of `kept-out` were chosen by their kind before anything was timed on them, and no code
-  was profiled or tuned on them.
+  was tuned on them, with one exception. `days_ill` showed that prediction was slow where most rows
+  end in a leaf near the root, and that was mended. Their fits are untouched by this.
 - The GIL is sampled with py-spy, which needs the right to trace a process."""
 
 

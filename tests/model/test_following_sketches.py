@@ -133,6 +133,14 @@ def test_a_chain_and_a_single_leaf(check):
     check(sw.RandomForestRegressor(2).fit(X, np.ones(300))._fitted, X)
 
 
+@pytest.mark.parametrize("share", [0.02, 0.3])
+def test_trees_whose_rows_mostly_end_near_the_root(check, share):
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 4))
+    y = (X[:, 0] < share) * rng.random(len(X))
+    check(sw.RandomForestRegressor(5, random_state=0).fit(X, y)._fitted, rng.random((1500, 4)))
+
+
 @pytest.mark.parametrize(("n_classes", "leaf_rows"), [(2, 1), (2, 9), (9, 1), (9, 9), (200, 2)])
 def test_pure_and_mixed_leaves(check, n_classes, leaf_rows):
     rng = np.random.default_rng(0)

@@ -55,6 +55,7 @@ cdef struct Top:
     Py_ssize_t n_tests
     TopTest tests[MOST_EXITS - 1]
     uint32_t exits[MOST_EXITS]
+    uint32_t leaf_exits  # the bits of those that are leaves; none in an even tree
 
 cdef struct Sketch:
     PyObject* tree  # its TreeView

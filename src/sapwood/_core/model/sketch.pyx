@@ -111,6 +111,8 @@ cdef int draw_tree(
     fill_table(sketch, tree)
     draw_nodes(forest, sketch, tree)
     draw_top(forest, sketch, subtrees, is_even)
+    for i in range(0 if is_even else sketch.top.n_tests + 1):
+        sketch.top.leaf_exits |= <uint32_t>(subtrees[sketch.top.exits[i]].height == 0) << i
     sketch.even_steps = -1
     for i in range(sketch.top.n_tests + 1 if is_even else 0):
         sketch.even_steps = max(sketch.even_steps, <Py_ssize_t>subtrees[sketch.top.exits[i]].height)
@@ -239,9 +241,10 @@ cdef Py_ssize_t best_exit(
     """The tallest in an even tree, where all rows wait for the last; else the heaviest; or -1.
 
     A test that may tie for a whole category is left out, as it would for rows that never meet it.
+    So is one that few rows meet: all would pay for it.
     """
     cdef Py_ssize_t i, column, best = -1
-    cdef uint32_t node, worth, most = 0
+    cdef uint32_t node, worth, most = 0 if is_even else WHOLE // (8 * forest.most_tests)
     for i in range(sketch.top.n_tests + 1):
         node = sketch.top.exits[i]
         column = sketch.nodes[node].column

@@ -109,7 +109,7 @@ cdef int descend(Layout* layout, Walk* walk, Watch* watch) except -1 nogil:
     cdef Py_ssize_t n_nodes = (<TreeView>sketch.tree).n_nodes
     cdef Py_ssize_t i, n = 0, first = 0, n_rows = walk.panel.n_rows
     cdef uint32_t* block = walk.blocks
-    cdef uint64_t tied, joining
+    cdef uint64_t tied, not_there, joining
     cdef bint is_large = n_nodes > LARGE
     # The rows on their way, by their places in the first column, and the nodes where they are.
     cdef uint32_t* row[LISTED + GROUP]
@@ -118,13 +118,12 @@ cdef int descend(Layout* layout, Walk* walk, Watch* watch) except -1 nogil:
         bring_into_cache(nodes, n_nodes * sizeof(SketchNode))
     while n or first < n_rows:
         while n <= (LISTED - BLOCK if is_large else BLOCK) and first < n_rows:
-            tied = pass_top(layout, &sketch.top, block)
+            tied = pass_top(layout, &sketch.top, block, &not_there)
             if sketch.even_steps > 0:
                 for i from 0 <= i < BLOCK by GROUP:
                     step_group(layout, walk, nodes, block + i, NULL, sketch.even_steps)
             joining = wanted_rows(walk.panel, walk.out, walk.tree, first)
-            if sketch.even_steps >= 0:  # Only those that started from the root are not there yet.
-                joining &= tied
+            joining &= tied if sketch.even_steps >= 0 else tied | not_there
             while joining:
                 row[n] = block + first_bit(joining)
                 node[n] = row[n][NODE_COLUMN]
@@ -158,14 +157,19 @@ cdef inline const uint32_t* find_cell(
     return row + column * (2 * BLOCK if Layout is Masked else BLOCK)
 
 
-cdef inline uint64_t pass_top(Layout* layout, const Top* top, uint32_t* block) noexcept nogil:
-    """Put each row at its exit. Return a bit for each that ties, and put those at the root."""
+cdef inline uint64_t pass_top(
+    Layout* layout, const Top* top, uint32_t* block, uint64_t* not_there
+) noexcept nogil:
+    """Put each row at its exit, and give it a bit in `not_there` unless that is a leaf. Return a
+    bit for each that ties, and put those at the root."""
     cdef marks exits[VECTORS]
     cdef flags told[VECTORS]
     cdef marks mark, kept, masked, cell
     cdef const uint32_t* cells
     cdef Py_ssize_t first, k, i
     cdef uint64_t rest, tied = 0
+    cdef marks none = all_marks(0), leaf
+    not_there[0] = 0 if top.leaf_exits else ~0ULL
     for first from 0 <= first < BLOCK by VECTORS * MARKS:
         for i in range(VECTORS):
             exits[i], told[i] = all_marks(~0U), ALL_FLAGS
@@ -183,6 +187,10 @@ cdef inline uint64_t pass_top(Layout* layout, const Top* top, uint32_t* block) n
         for i in range(VECTORS):
             store_marks(block + first + i * MARKS, first_exit(exits[i], top.exits))
             tied |= <uint64_t>cleared_bits(told[i]) << (first + i * MARKS)
+        for i in range(VECTORS if top.leaf_exits else 0):
+            leaf = exits[i] & (none - exits[i]) & all_marks(top.leaf_exits)
+            rest = cleared_bits(clear_ties(ALL_FLAGS, leaf, none))
+            not_there[0] |= rest << (first + i * MARKS)
     rest = tied
     while rest:
         block[first_bit(rest)] = 0
