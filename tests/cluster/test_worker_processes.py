@@ -65,13 +65,13 @@ def test_the_model_is_sent_once_to_each_worker(client, loans):
 @pytest.mark.parametrize("stage", ["shuffle-transfer", "sapwood-grow"])
 def test_a_worker_that_is_killed_costs_only_time(client, loans, undisturbed, stage, tmp_path):
     class Doom(distributed.WorkerPlugin):
-        """The first worker to begin its third task of the stage is killed."""
+        """The first worker to begin its second task of the stage is killed."""
 
         n_begun = 0
 
         def transition(self, key, start, finish, **_):
             self.n_begun += finish == "executing" and stage in str(key)
-            if self.n_begun == 3:
+            if self.n_begun == 2:
                 with suppress(FileExistsError):
                     (tmp_path / "killed").touch(exist_ok=False)
                     os._exit(1)

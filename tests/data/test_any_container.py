@@ -5,6 +5,7 @@ The oracle is each value's place in `VALUES`: no part of sapwood says what is ex
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -112,6 +113,9 @@ def test_numbers_and_weights_are_read_from_any_container(hold):
 @pytest.mark.parametrize("kind", [*LABELS, "float", "months", "whole bins"])
 def test_a_missing_target_is_refused_in_any_container(kind, hold):
     first, second = VALUES[kind][:2]
+    is_extension = hold.__name__ == "as_scalars" and kind in ("months", "whole bins")
+    if is_extension and pa.__version__.startswith("17."):
+        pytest.skip("pyarrow 17 cannot make an array from a list of extension scalars")
     for seed in range(4):
         y = hold(np.random.default_rng(seed), kind, [first, None, None, second])
         with pytest.raises(ValueError, match="missing value in 2 of its rows, first in row 1"):

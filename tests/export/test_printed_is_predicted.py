@@ -60,6 +60,8 @@ def check_rules(tree, X, rows=None, **options):
             for text in filter(None, (low, high) if sign in SIGNS else ()):
                 tables.append(own.assign(**{name: read_value(text, X[name])}))
     rows = pd.concat(tables, ignore_index=True)
+    for name in X.select_dtypes("datetimetz"):  # pandas 2 joins zoned units as objects.
+        rows[name] = pd.to_datetime(rows[name], utc=True)
     predicted, leaves, n_met = tree.predict(rows), tree.apply(rows), 0
     for premise, label, _ in rules:
         met = np.all([meets(part, rows, X) for part in premise.split(" and ")], axis=0)

@@ -79,15 +79,20 @@ def in_numpy(rng, kind, values):
     return np.ma.array(filled, mask=[value is None for value in values])
 
 
+def _series(values, dtype):
+    if dtype == "m8[us]":  # pandas 2 would go by way of nanoseconds, and overflow.
+        return pd.Series(np.array(values, dtype))
+    return pd.Series(values, dtype=object).astype(dtype)
+
+
 def in_pandas(rng, kind, values):
     dtype = pick(rng, [object, *_PANDAS.get(kind, ())])
-    series = pd.Series(values, dtype=object).astype(dtype)
-    return series.set_axis(rng.permutation(len(values)))
+    return _series(values, dtype).set_axis(rng.permutation(len(values)))
 
 
 def in_pandas_category(rng, kind, values):
     dtype = _PANDAS.get(kind, [object])[0]
-    categories = pd.Index(pd.Series(VALUES[kind][::-1], dtype=object).astype(dtype))
+    categories = pd.Index(_series(VALUES[kind][::-1], dtype))
     codes = [-1 if value is None else len(categories) - 1 - place(kind, value) for value in values]
     return pd.Series(pd.Categorical.from_codes(codes, categories))
 
