@@ -42,7 +42,7 @@ def run_weka(tables):
 
 def run_rpart(jobs):
     """Each row's leaf, for each job: X, y, weights, and then the settings that rpart.R reads."""
-    if not RPART.exists():
+    if not (RPART.exists() and shutil.which("Rscript")):
         pytest.skip("needs Debian's r-cran-rpart: see ci/install_debian_packages.sh")
     with TemporaryDirectory() as folder:
         lines = []
