@@ -132,10 +132,8 @@ def start_job(
 
 
 def _weigh_samples(weigh: Callable[[Part], Floats], deals: Deals, part: Part) -> Floats:
-    weight, dealt = (
-        weigh(part),
-        (deals.assign(d, part.start, part.size) for d in range(deals.n_deals)),
-    )
+    weight = weigh(part)
+    dealt = (deals.assign(deal, part.start, part.size) for deal in range(deals.n_deals))
     return np.concatenate([np.bincount(samples, weight, deals.n_samples) for samples in dealt])
 
 

@@ -49,9 +49,8 @@ def count_fitting_rows(workers: list[Worker], survey: Survey, n_rows: int, is_tu
     # A value is also in a piece, among the distinct values, and a key before and after packing.
     table = matrix + 3 * sum(cells) + 24 * target.n_outputs + BYTES_PER_ROW
     growth = BYTES_PER_ROW_AND_THREAD + 24 * (target.n_outputs - 1)
-    if (
-        is_tuned
-    ):  # It keeps its trees, and boosts on copies of the rows, with a score for each class.
+    if is_tuned:
+        # It keeps its trees, and boosts on copies of the rows, with a score for each class.
         table += 2 * matrix + 4 * growth + 48 * min(target.width, 32)
     if all(n_rows * (table + w.n_threads * growth) <= w.usable_bytes for w in workers):
         return n_rows

@@ -32,6 +32,10 @@ from .pruning import Pruning
 CELLS_WORTH_SHARING = 50_000
 
 
+def _new_grower(problem: Problem, stop: Stop) -> Grower:
+    return Grower(problem, chosen_build("split.scan").TableScan, stop)
+
+
 class TreeBuilder:
     """All that it takes to grow a tree from its seed. Threads share it; processes get a copy."""
 
@@ -105,7 +109,7 @@ class TreeBuilder:
         thread = threading.get_ident()
         owner, grower = self._growers.pop(thread, (None, None))
         if grower is None or owner is not stop:
-            grower = Grower(self._problem(), chosen_build("split.scan").TableScan, stop)
+            grower = _new_grower(self._problem(), stop)
         grower.grow(grower.start(self.order, weight, draws, seed))
         fields = grower.finish()
         self._growers[thread] = stop, grower
@@ -124,16 +128,14 @@ class TreeBuilder:
 
         def work(subtree: Subtree) -> list[Future[Any]]:
             if (grower := assistants.get(threading.get_ident())) is None:
-                grower = assistants[threading.get_ident()] = Grower(
-                    problem, chosen_build("split.scan").TableScan, stop
-                )
+                grower = assistants[threading.get_ident()] = _new_grower(problem, stop)
             if len(subtree) > n_rows // (8 * n_threads):
                 return [pool.submit(work, child) for child in grower.grow_one_node(subtree)]
             grower.grow(subtree)
             return []
 
         with thread_pool(n_threads) as (pool, stop):
-            first = Grower(problem, chosen_build("split.scan").TableScan, stop)
+            first = _new_grower(problem, stop)
             waiting = [pool.submit(work, first.start(self.order, self.rows.weight, None, seed))]
             while waiting:
                 waiting += wait_for(waiting.pop())
