@@ -24,8 +24,6 @@ cdef extern from "util/vector.h" nogil:
     void store_reals(void* p, reals v)
     reals pick_reals(reals a, reals b, reals x, reals y)  # x where a > b, else y
 
-    words load_words(const void* p)
-    void store_words(void* p, words v)
     words bits_of(reals v)
     reals from_bits(words v)
 
